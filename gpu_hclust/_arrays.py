@@ -1,0 +1,71 @@
+"""Take in a caller's array, on the host or on a GPU, without copying it."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+_DLPACK_CUDA = (2, 13)  # device memory, managed memory
+
+
+def as_array(y: Any) -> Any:
+    """View `y` as a NumPy array of real numbers, or as a CuPy array if it lives on a GPU."""
+    if type(y) is not np.ndarray:
+        y = _view(y)
+    if y.dtype.kind in "biuf":
+        return y
+    if y.dtype.kind == "c":
+        raise ValueError("The input is complex. Pass real numbers, such as abs(X).")
+    if y.dtype.kind in "mMV":
+        raise ValueError(f"The input must hold numbers, but its dtype is {y.dtype}.")
+    try:
+        return y.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The input must hold numbers only: {error}.") from None
+
+
+def on_device(array: Any) -> bool:
+    """Whether a result of `as_array` lives on a GPU."""
+    return array is not None and not isinstance(array, np.ndarray | np.generic)
+
+
+def to_host(array: Any) -> np.ndarray:
+    return array.get() if on_device(array) else array
+
+
+def host_floats(array: Any) -> np.ndarray:
+    """The C-ordered float64 array that SciPy would work on; a copy only if it must be."""
+    return np.ascontiguousarray(to_host(array), dtype=np.float64)
+
+
+def host_floats_bytes(array: Any) -> int:
+    """The memory that `host_floats` takes."""
+    if array is None:
+        return 0
+    converted = 0 if array.dtype == np.float64 and array.flags.c_contiguous else 8 * array.size
+    return converted + (array.nbytes if on_device(array) else 0)
+
+
+def _view(y: Any) -> Any:
+    if _lives_on_gpu(y):
+        from .backends.cuda import adopt
+
+        return adopt(y)
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse and sparse.issparse(y):
+        raise TypeError("Sparse input is not supported. Pass X.toarray().")
+    masked = sys.modules.get("numpy.ma")
+    if masked and masked.is_masked(y):
+        raise ValueError("The input has masked cells. Fill them, or drop their rows.")
+    try:
+        return np.asarray(y)
+    except ValueError as error:
+        raise ValueError(f"Every row of the input must have the same length: {error}") from None
+
+
+def _lives_on_gpu(y: Any) -> bool:
+    if hasattr(type(y), "__dlpack_device__"):
+        return y.__dlpack_device__()[0] in _DLPACK_CUDA
+    return hasattr(y, "__cuda_array_interface__")

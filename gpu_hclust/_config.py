@@ -1,0 +1,97 @@
+"""Defaults for the backend, the thread count and the memory limit."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import EllipsisType
+from typing import Any, TypedDict, cast
+
+BACKEND_NAMES = ("auto", "cuda", "cpu", "scipy")
+_ENVIRONMENT = "GPU_HCLUST_BACKEND"
+
+
+class Config(TypedDict):
+    backend: str
+    threads: int | None
+    memory_limit: int | None
+
+
+_process_wide: dict[str, Any] = {"backend": None, "threads": None, "memory_limit": None}
+_scoped: ContextVar[dict[str, Any] | None] = ContextVar("gpu_hclust_config", default=None)
+
+
+def get_config() -> Config:
+    """Return the settings in force here: `backend`, `threads` and `memory_limit`."""
+    config = _process_wide | (_scoped.get() or {})
+    if config["backend"] is None:
+        config["backend"] = check_backend(os.environ.get(_ENVIRONMENT) or "auto", _ENVIRONMENT)
+    return cast(Config, config)
+
+
+def set_config(
+    *,
+    backend: str | EllipsisType | None = ...,
+    threads: int | EllipsisType | None = ...,
+    memory_limit: float | EllipsisType | None = ...,
+) -> None:
+    """Change settings for the whole process. None restores a setting's default.
+
+    Parameters
+    ----------
+    backend : {"auto", "cuda", "cpu", "scipy"}
+        Used by calls that name none. Default: `GPU_HCLUST_BACKEND`, else "auto".
+    threads : int
+        The most CPU threads that a call uses. Default: every core available to the process.
+    memory_limit : int
+        The most bytes that a call may take beyond its input, on the host and on the device
+        each. Default: whatever is free.
+    """
+    _process_wide.update(_checked(backend=backend, threads=threads, memory_limit=memory_limit))
+
+
+@contextmanager
+def config_context(
+    *,
+    backend: str | EllipsisType | None = ...,
+    threads: int | EllipsisType | None = ...,
+    memory_limit: float | EllipsisType | None = ...,
+) -> Iterator[None]:
+    """Override the settings of `set_config` inside a `with` block, for this thread only.
+
+    Examples
+    --------
+    >>> with config_context(threads=1):
+    ...     get_config()["threads"]
+    1
+    """
+    changes = _checked(backend=backend, threads=threads, memory_limit=memory_limit)
+    token = _scoped.set((_scoped.get() or {}) | changes)
+    try:
+        yield
+    finally:
+        _scoped.reset(token)
+
+
+def check_backend(name: Any, source: str = "backend") -> str:
+    if isinstance(name, str) and name.strip().lower() in BACKEND_NAMES:
+        return name.strip().lower()
+    raise ValueError(f"{source} must be one of {', '.join(BACKEND_NAMES)}, not {name!r}.")
+
+
+def _checked(**settings: Any) -> dict[str, Any]:
+    changes = {key: value for key, value in settings.items() if value is not ...}
+    for key, value in changes.items():
+        if value is None:
+            continue
+        if key == "backend":
+            changes[key] = check_backend(value)
+        elif isinstance(value, numbers.Real) and value is not True and 1 <= float(value) < 2**63:
+            changes[key] = int(float(value))
+        else:
+            unit = "bytes" if key == "memory_limit" else "threads"
+            raise ValueError(f"{key} must be a positive number of {unit} or None, not {value!r}.")
+    return changes

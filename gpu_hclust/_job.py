@@ -1,0 +1,60 @@
+"""A checked request, and the plan for running it: what the API and the backends exchange."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ._distance import Distance
+from .kernels.formulas.methods import Method
+
+Layout = Literal["observations", "condensed", "square"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One call's input and options, checked but neither converted nor copied."""
+
+    #: The caller's NumPy or CuPy array, of any real dtype and strides. Never written to.
+    #: None when only a shape is being planned for.
+    data: Any
+    #: Of a square matrix, only the upper triangle counts.
+    layout: Layout
+    n: int
+    #: Columns of the observations; 0 for given distances.
+    d: int
+    #: None for `pdist`.
+    method: Method | None
+    #: None for given distances.
+    distance: Distance | None
+    match_scipy: bool = True
+
+    @property
+    def pairs(self) -> int:
+        return self.n * (self.n - 1) // 2
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a job would run.
+
+    Attributes
+    ----------
+    backend : str
+        "cpu", "cuda" or "scipy".
+    algorithm : str
+        The engine within that backend.
+    host_bytes, device_bytes : int
+        The most memory that the run can need beyond its input, whatever the data.
+    seconds : float
+        A rough estimate of the run time, start-up included. It serves to rank plans.
+    reason : str
+        Why this plan was chosen.
+    """
+
+    backend: str
+    algorithm: str
+    host_bytes: int
+    device_bytes: int
+    seconds: float
+    reason: str

@@ -1,0 +1,155 @@
+"""The public entry points: `linkage`, `pdist` and `plan`."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import backends
+from ._arrays import host_floats
+from ._distance import MetricLike
+from ._inputs import linkage_job, pdist_job
+from ._job import Job, Plan
+from ._planning import choose
+from ._progress import Progress, ProgressLike
+from ._values import check_values, explain_fault
+from .kernels.faults import NonFiniteDistance
+
+
+def linkage(
+    y: Any,
+    method: str = "single",
+    metric: MetricLike = "euclidean",
+    optimal_ordering: bool = False,
+    *,
+    backend: str | None = None,
+    match_scipy: bool = True,
+    metric_params: Mapping[str, Any] | None = None,
+    progress: ProgressLike = None,
+) -> np.ndarray:
+    """Cluster hierarchically, with the result of `scipy.cluster.hierarchy.linkage` bit for bit.
+
+    Parameters
+    ----------
+    y : array_like
+        Observations of shape (n, d), a condensed distance vector, or, with
+        ``metric="precomputed"``, a square distance matrix. It may live on a GPU.
+    method : {"single", "complete", "average", "weighted", "ward", "centroid", "median"}
+    metric : str or callable
+        A metric of SciPy's `pdist`, "precomputed", or a function of two rows.
+    optimal_ordering : bool
+        Flip branches so that neighbouring leaves are close.
+    backend : {"auto", "cuda", "cpu", "scipy"}, optional
+        By default, the one set by `set_config`.
+    match_scipy : bool
+        False frees the result from SciPy's last bits and its choice among ties.
+    metric_params : dict, optional
+        Arguments of the metric, such as ``{"p": 3}``.
+    progress : bool or callable, optional
+        By default a bar appears on a terminal or in a notebook after two seconds. A function is
+        called with the share done, from 0 to 1.
+
+    Returns
+    -------
+    Z : ndarray of shape (n - 1, 4)
+        Row k merges clusters ``Z[k, 0]`` and ``Z[k, 1]`` at height ``Z[k, 2]`` into cluster
+        ``n + k``, which holds ``Z[k, 3]`` rows.
+
+    Raises
+    ------
+    ValueError
+        For input that has no tree. The message names the rows at fault.
+    InsufficientMemoryError
+        Before anything is allocated, if the job may not fit.
+    BackendUnavailableError
+        If the named backend cannot run here.
+
+    Examples
+    --------
+    >>> linkage([[0, 0], [0, 1], [4, 4]], "complete").round(2)
+    array([[0.  , 1.  , 1.  , 2.  ],
+           [2.  , 3.  , 5.66, 3.  ]])
+    """
+    job = linkage_job(y, method, metric, metric_params, match_scipy)
+    if not optimal_ordering:
+        return _build(job, backend, progress)
+
+    from scipy.cluster.hierarchy import optimal_leaf_ordering
+
+    choose(replace(job, method=None), "scipy")  # the ordering needs every distance at once
+    Z = _build(job, backend, progress)
+    return optimal_leaf_ordering(Z, _condensed(replace(job, method=None), backend, progress))
+
+
+def pdist(
+    X: Any,
+    metric: MetricLike = "euclidean",
+    *,
+    backend: str | None = None,
+    progress: ProgressLike = None,
+    **params: Any,
+) -> np.ndarray:
+    """Return the condensed distances between the rows of `X`, equal to SciPy's `pdist`.
+
+    `params` go to the metric; `backend` and `progress` are those of `linkage`. As in SciPy, a
+    distance that has no value is NaN.
+
+    Examples
+    --------
+    >>> pdist([[0, 0], [3, 4], [3, 0]])
+    array([5., 3., 4.])
+    """
+    job = pdist_job(X, metric, params)
+    return _condensed(job, backend, progress) if job.n > 1 else np.empty(0)
+
+
+def plan(
+    X_or_shape: Any,
+    method: str = "single",
+    metric: MetricLike = "euclidean",
+    *,
+    backend: str | None = None,
+    match_scipy: bool = True,
+    metric_params: Mapping[str, Any] | None = None,
+) -> Plan:
+    """Say how `linkage` would run, and in how much memory, without running it.
+
+    A tuple of integers is read as the shape of a float64 input. The other arguments, and the
+    errors for a job that cannot run, are those of `linkage`.
+
+    Examples
+    --------
+    >>> plan((100_000, 8), "single", backend="cpu").host_bytes < 100e6
+    True
+    """
+    shape = None
+    if isinstance(X_or_shape, tuple) and all(isinstance(k, numbers.Integral) for k in X_or_shape):
+        shape = tuple(map(int, X_or_shape))
+        if min(shape, default=0) < 0:
+            raise ValueError(f"A shape cannot be negative: {shape}.")
+    job = linkage_job(X_or_shape, method, metric, metric_params, match_scipy, shape)
+    return choose(job, backend)
+
+
+def _build(job: Job, backend: str | None, progress: ProgressLike) -> np.ndarray:
+    assert job.method
+    chosen = choose(job, backend)
+    check_values(job)
+    with Progress(progress, f"{job.method.name} linkage") as report:
+        try:
+            return backends.get(chosen.backend).linkage(job, chosen, report)
+        except NonFiniteDistance as fault:
+            rows = fault.rows
+        raise explain_fault(job, *rows)
+
+
+def _condensed(job: Job, backend: str | None, progress: ProgressLike) -> np.ndarray:
+    if job.layout == "condensed":
+        return host_floats(job.data)
+    chosen = choose(job, backend if job.distance else "scipy")
+    with Progress(progress, "distances") as report:
+        return backends.get(chosen.backend).pdist(job, chosen, report)

@@ -1,0 +1,89 @@
+"""Choose the backend and the engine that finish a job first, among those that fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from . import backends
+from ._config import BACKEND_NAMES, check_backend, get_config
+from ._errors import BackendUnavailableError, InsufficientMemoryError
+from ._job import Job, Plan
+from ._resources import free_host_bytes
+
+_ALL = BACKEND_NAMES[1:]
+# Asking the system for its free memory would take longer than a job this small.
+_ALWAYS_FITS = 16 << 20
+
+
+def available_backends() -> list[str]:
+    """Return the names of the backends that can run here.
+
+    Examples
+    --------
+    >>> "cpu" in available_backends()
+    True
+    """
+    return [name for name in _ALL if backends.get(name).why_unavailable() is None]
+
+
+def choose(job: Job, backend: str | None) -> Plan:
+    """The fastest plan that fits. Raises `InsufficientMemoryError` if none does."""
+    config = get_config()
+    name = config["backend"] if backend is None else check_backend(backend)
+    if name != "auto" and (cause := backends.get(name).why_unavailable()):
+        raise BackendUnavailableError(f"backend={name!r} is not available: {cause}")
+    refused: list[tuple[Plan, str]] = []
+    for plan in _candidates(job, _ALL if name == "auto" else (name,)):
+        shortage = _shortage(job, plan, config["memory_limit"])
+        if shortage is None:
+            return _with_reason(plan, refused)
+        refused.append((plan, shortage))
+    _, shortage = min(refused, key=lambda entry: max(entry[0].host_bytes, entry[0].device_bytes))
+    task = f"{job.method.name} linkage" if job.method else "pdist"
+    advice = _advice(job, name, config["memory_limit"])
+    raise InsufficientMemoryError(f"{task} of {job.n:,} rows {shortage}. {advice}")
+
+
+def _candidates(job: Job, names: tuple[str, ...]) -> Iterator[Plan]:
+    """Fastest first. A device is only opened once one of its plans is the best that is left."""
+    plans = [plan for name in names for plan in backends.get(name).plans(job)]
+    for plan in sorted(plans, key=lambda plan: plan.seconds):
+        if backends.get(plan.backend).why_unavailable() is None:
+            yield plan
+
+
+def _shortage(job: Job, plan: Plan, limit: int | None) -> str | None:
+    """Why the plan does not fit, or None if it does."""
+    for place, needed in (("host", plan.host_bytes), ("device", plan.device_bytes)):
+        bounds = [] if limit is None else [(limit, "memory_limit")]
+        if place == "host" and needed > _ALWAYS_FITS:
+            bounds.append(free_host_bytes())
+        if place == "device" and needed:
+            bounds.append((backends.get(plan.backend).free_device_bytes(job), "free device memory"))
+        if bounds and needed > min(bounds)[0]:
+            free, source = min(bounds)
+            return f"needs {_size(needed)} of {place} memory, but {source} leaves {_size(free)}"
+    return None
+
+
+def _with_reason(plan: Plan, refused: list[tuple[Plan, str]]) -> Plan:
+    if not refused:
+        return plan
+    faster, shortage = refused[0]
+    passed_over = f"{faster.algorithm} on {faster.backend} would be faster; it {shortage}"
+    return replace(plan, reason=f"{plan.reason} ({passed_over})")
+
+
+def _advice(job: Job, backend: str, limit: int | None) -> str:
+    if backend != "auto":
+        for plan in _candidates(job, _ALL):
+            if _shortage(job, plan, limit) is None:
+                return f"It fits with backend={plan.backend!r}."
+    remedy = "raise memory_limit" if limit else "free some memory"
+    return f"Cluster fewer rows, or {remedy}. Single linkage from observations needs no matrix."
+
+
+def _size(count: int) -> str:
+    unit, scale = ("GiB", 2**30) if count >= 2**30 else ("MiB", 2**20)
+    return f"{count:,} bytes ({count / scale:,.1f} {unit})"

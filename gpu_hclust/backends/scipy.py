@@ -1,0 +1,74 @@
+"""SciPy itself: the same result with nothing to compile, which wins on small, one-off jobs."""
+
+from __future__ import annotations
+
+import time
+
+import numpy as np
+
+from .._arrays import host_floats, host_floats_bytes
+from .._job import Job, Plan
+from .._progress import Report
+from . import cpu
+
+_SECONDS_PER_PAIR = 25e-9
+_SECONDS_PER_TERM = 0.6e-9
+
+_seconds_spent = 0.0
+
+
+def why_unavailable() -> str | None:
+    return None
+
+
+def free_device_bytes(job: Job) -> int:
+    return 0
+
+
+def plans(job: Job) -> list[Plan]:
+    # SciPy holds the distances, a working copy of them and a mask of the finite ones.
+    host_bytes = (17 if job.method else 8) * job.pairs + host_floats_bytes(job.data) + 200 * job.n
+    per_pair = _SECONDS_PER_TERM * job.d + (_SECONDS_PER_PAIR if job.method else 0.0)
+    # Counting earlier calls moves a loop of small jobs to our kernels once they would have paid.
+    seconds = 2e-4 + per_pair * job.pairs + _seconds_spent
+    return [Plan("scipy", "scipy", host_bytes, 0, seconds, "SciPy needs no start-up")]
+
+
+def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
+    from scipy.cluster import hierarchy
+
+    global _seconds_spent
+    assert job.method
+    distances = pdist(job, plan, report)
+    start = time.perf_counter()
+    try:
+        Z = hierarchy.linkage(distances, job.method.name)
+    except ValueError:
+        Z = None
+    _seconds_spent += time.perf_counter() - start
+    if Z is not None and _is_tree(Z):
+        return Z
+    # Our own engine finds the valid tree, or the pair of rows that rules one out.
+    del distances
+    return cpu.linkage(job, min(cpu.plans(job), key=lambda p: p.host_bytes), report)
+
+
+def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
+    from scipy.spatial import distance
+
+    global _seconds_spent
+    data = host_floats(job.data)
+    if job.distance is None:
+        return data if job.layout == "condensed" else distance.squareform(data, checks=False)
+    if job.distance.metric is None:
+        data = data.copy()  # a caller's function might write to its arguments
+    start = time.perf_counter()
+    with np.errstate(all="ignore"):
+        result = distance.pdist(data, job.distance.spec, **job.distance.estimated_params(data))
+    _seconds_spent += time.perf_counter() - start
+    return result
+
+
+def _is_tree(Z: np.ndarray) -> bool:
+    children = np.sort(Z[:, :2], axis=None)
+    return bool(np.isfinite(Z).all()) and np.array_equal(children, np.arange(2 * len(Z)))

@@ -1,0 +1,1 @@
+"""numba kernels, one algorithm or structure a file."""

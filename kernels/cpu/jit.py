@@ -1,0 +1,104 @@
+"""How every CPU kernel is compiled: lazily, without the GIL, and cached on disk."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import pickle
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import caching, serialize, sigutils
+from numba.core.ccallback import CFunc
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without numba's runtime there is no reference counting, which threads would contend on. The
+# price is that a kernel cannot allocate: its caller passes every array in.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls."""
+    return _cached(numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_OPTIONS))
+
+
+def allocating_kernel(function: F) -> F:
+    """A `kernel` that may create arrays."""
+    return _cached(numba.njit(function, nogil=True, no_cfunc_wrapper=True, error_model="numpy"))
+
+
+def helper(function: F) -> F:
+    """Compile a function that only kernels call. It is cached as a part of them."""
+    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def inline(function: F) -> F:
+    """A `helper` that is always inlined: one that is tiny, or that passes vectors."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return numba.njit(function, **options, **_OPTIONS)
+
+
+def callback(function: Callable[..., Any], signature: Any, key: str | None) -> CFunc:
+    """Compile a function that kernels call by address, so that they need no copy per callee.
+
+    `key` stands for whatever the function's closure holds; None keeps it off the disk.
+    """
+    compiled = CFunc(
+        function, sigutils.normalize_signature(signature), {}, {"error_model": "numpy"}
+    )
+    if key is not None:
+        _cached(compiled, key)
+    compiled.compile()
+    return compiled
+
+
+def _cached(compiled: Any, key: str = "") -> Any:
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled._cache = _Cache(compiled.__wrapped__, key)
+    return compiled
+
+
+@functools.cache
+def _sources_digest() -> str:
+    kernels = Path(__file__).parent.parent
+    sources = sorted([*kernels.glob("cpu/**/*.py"), *kernels.glob("formulas/*.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+class _Cache(caching.FunctionCache):
+    """numba's cache, keyed on all kernel sources: its own key misses an edit to a callee."""
+
+    def __init__(self, function: Callable[..., Any], key: str) -> None:
+        super().__init__(function)
+        self._key = key
+        self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base))
+
+    def _index_key(self, signature: Any, codegen: Any) -> str:
+        versions = (numba.__version__, _sources_digest(), numba.config.BOUNDSCHECK)
+        return repr((self._key, signature, codegen.magic_tuple(), versions))
+
+
+class _Files:
+    """One file per key. numba's shared index lets racing processes swap each other's code."""
+
+    def __init__(self, stem: Path) -> None:
+        self._stem = stem
+
+    def load(self, key: str) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return pickle.loads(self._path(key).read_bytes())
+
+    def save(self, key: str, data: Any) -> None:
+        draft = self._path(uuid.uuid4().hex)
+        with suppress(OSError):  # a full disk costs only the next compile
+            draft.write_bytes(serialize.dumps(data))
+            os.replace(draft, self._path(key))
+
+    def _path(self, key: str) -> Path:
+        return Path(f"{self._stem}.{hashlib.sha256(key.encode()).hexdigest()[:24]}.nbc")

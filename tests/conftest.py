@@ -1,0 +1,31 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Seeded, and without deadlines, since a first example may wait for the compiler.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["cpu", "cuda", "scipy"])
+def backend(request):
+    """Each backend's name. "cuda" runs on the GPU if there is one, else on the emulator."""
+    if request.param != "cuda":
+        yield request.param
+        return
+    from tests.emulator import emulated_device
+
+    with emulated_device(seed=0):
+        yield request.param
+
+
+@pytest.fixture
+def rows(backend):
+    """A number of rows that the backend clusters in a moment."""
+    return {"cpu": 1500, "cuda": 178, "scipy": 178}[backend]
