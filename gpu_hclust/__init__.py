@@ -3,7 +3,7 @@
 from ._config import config_context, get_config, set_config
 from ._errors import BackendUnavailableError, InsufficientMemoryError
 from ._job import Plan
-from ._linkage import linkage, pdist, plan
+from ._linkage import linkage, linkage_vector, pdist, plan
 from ._planning import available_backends
 
 __version__ = "0.1.0"
@@ -16,6 +16,7 @@ __all__ = [
     "config_context",
     "get_config",
     "linkage",
+    "linkage_vector",
     "pdist",
     "plan",
     "set_config",

@@ -6,7 +6,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from ._arrays import as_array
+import numpy as np
+
+from ._arrays import as_array, host_floats
 from ._distance import MetricLike, resolve
 from ._job import Job, Layout
 from .kernels.formulas.methods import METHODS, Method
@@ -25,8 +27,11 @@ def linkage_job(
     y: Any,
     method: str,
     metric: MetricLike,
-    metric_params: Mapping[str, Any] | None,
+    *,
     match_scipy: bool,
+    dtype: Any,
+    metric_params: Mapping[str, Any] | None,
+    sample_weight: Any,
     shape: tuple[int, ...] | None = None,
 ) -> Job:
     """The job for `y`, or for any input of the given `shape`."""
@@ -39,10 +44,11 @@ def linkage_job(
         raise ValueError(f"Clustering needs at least 2 rows, but the input has {n}.")
     if n > MAX_ROWS:
         raise ValueError(f"The input has {n:,} rows; the limit is {MAX_ROWS:,}.")
+    options = (bool(match_scipy), _is_float32(dtype, match_scipy), check_weights(sample_weight, n))
     if layout != "observations":
         if metric_params:
             raise ValueError("metric_params has no effect on distances that are already computed.")
-        return Job(data, layout, n, 0, rule, None, match_scipy)
+        return Job(data, layout, n, 0, rule, None, *options)
     distance = resolve(metric, metric_params, data, shape[1], match_scipy)
     if rule.euclidean and distance.spec != "euclidean":
         raise ValueError(
@@ -50,7 +56,7 @@ def linkage_job(
             f"{distance.name}. To cluster by angle, scale the rows to unit length: "
             "X / np.linalg.norm(X, axis=1, keepdims=True)."
         )
-    return Job(data, layout, n, shape[1], rule, distance, match_scipy)
+    return Job(data, layout, n, shape[1], rule, distance, *options)
 
 
 def pdist_job(X: Any, metric: MetricLike, params: Mapping[str, Any]) -> Job:
@@ -60,6 +66,32 @@ def pdist_job(X: Any, metric: MetricLike, params: Mapping[str, Any]) -> Job:
     layout, n = _layout(data.shape, precomputed=False)
     d = data.shape[1]
     return Job(data, layout, n, d, None, resolve(metric, params, data, d, match_scipy=True))
+
+
+def check_weights(sample_weight: Any, n: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = host_floats(as_array(sample_weight))
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight needs one value per row, ({n},), not {weights.shape}.")
+    # The updates multiply sizes together, and the product must stay in range.
+    bad = np.flatnonzero(~((weights >= 1e-50) & (weights <= 1e50)))
+    if len(bad):
+        raise ValueError(
+            f"sample_weight must be positive, from 1e-50 to 1e50, but row {bad[0]} has "
+            f"{weights[bad[0]]}. Leave out the rows that should not count."
+        )
+    return None if (weights == 1).all() else weights
+
+
+def _is_float32(dtype: Any, match_scipy: bool) -> bool:
+    if dtype in ("float64", np.float64, float):
+        return False
+    if dtype not in ("float32", np.float32):
+        raise ValueError(f"dtype must be 'float64' or 'float32', not {dtype!r}.")
+    if match_scipy:
+        raise ValueError("dtype='float32' cannot give SciPy's bits. Pass match_scipy=False too.")
+    return True
 
 
 def _layout(shape: tuple[int, ...], precomputed: bool) -> tuple[Layout, int]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from ._distance import Distance
 from .kernels.formulas.methods import Method
 
@@ -28,6 +30,10 @@ class Job:
     #: None for given distances.
     distance: Distance | None
     match_scipy: bool = True
+    #: Whether the caller allows a float32 matrix.
+    float32: bool = False
+    #: Positive, float64 and on the host: how many copies each row stands for. None means one.
+    weights: np.ndarray | None = None
 
     @property
     def pairs(self) -> int:
@@ -50,6 +56,8 @@ class Plan:
         A rough estimate of the run time, start-up included. It serves to rank plans.
     reason : str
         Why this plan was chosen.
+    linear_memory : bool
+        Whether memory grows with n rather than with n².
     """
 
     backend: str
@@ -58,3 +66,4 @@ class Plan:
     device_bytes: int
     seconds: float
     reason: str
+    linear_memory: bool = False

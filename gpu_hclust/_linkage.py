@@ -1,4 +1,4 @@
-"""The public entry points: `linkage`, `pdist` and `plan`."""
+"""The public entry points: `linkage`, `linkage_vector`, `pdist` and `plan`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,9 @@ def linkage(
     *,
     backend: str | None = None,
     match_scipy: bool = True,
+    dtype: Any = "float64",
     metric_params: Mapping[str, Any] | None = None,
+    sample_weight: Any = None,
     progress: ProgressLike = None,
 ) -> np.ndarray:
     """Cluster hierarchically, with the result of `scipy.cluster.hierarchy.linkage` bit for bit.
@@ -46,9 +48,14 @@ def linkage(
     backend : {"auto", "cuda", "cpu", "scipy"}, optional
         By default, the one set by `set_config`.
     match_scipy : bool
-        False frees the result from SciPy's last bits and its choice among ties.
+        False gives a correct tree sooner and in less memory: every merge still joins a closest
+        pair, but last bits and the choice among ties may differ from SciPy's.
+    dtype : {"float64", "float32"}
+        "float32" lets the GPU hold its matrix in half the memory. Needs ``match_scipy=False``.
     metric_params : dict, optional
         Arguments of the metric, such as ``{"p": 3}``.
+    sample_weight : array_like of shape (n,), optional
+        How many copies each row stands for. ``Z[:, 3]`` still counts rows.
     progress : bool or callable, optional
         By default a bar appears on a terminal or in a notebook after two seconds. A function is
         called with the share done, from 0 to 1.
@@ -74,15 +81,59 @@ def linkage(
     array([[0.  , 1.  , 1.  , 2.  ],
            [2.  , 3.  , 5.66, 3.  ]])
     """
-    job = linkage_job(y, method, metric, metric_params, match_scipy)
+    job = linkage_job(
+        y,
+        method,
+        metric,
+        match_scipy=match_scipy,
+        dtype=dtype,
+        metric_params=metric_params,
+        sample_weight=sample_weight,
+    )
     if not optimal_ordering:
-        return _build(job, backend, progress)
+        return _build(job, choose(job, backend), progress)
 
     from scipy.cluster.hierarchy import optimal_leaf_ordering
 
     choose(replace(job, method=None), "scipy")  # the ordering needs every distance at once
-    Z = _build(job, backend, progress)
+    Z = _build(job, choose(job, backend), progress)
     return optimal_leaf_ordering(Z, _condensed(replace(job, method=None), backend, progress))
+
+
+def linkage_vector(
+    X: Any,
+    method: str = "single",
+    metric: MetricLike = "euclidean",
+    *,
+    backend: str | None = None,
+    metric_params: Mapping[str, Any] | None = None,
+    sample_weight: Any = None,
+    progress: ProgressLike = None,
+) -> np.ndarray:
+    """Cluster observations in memory that grows with n rather than with n².
+
+    This is `linkage` with ``match_scipy=False``, except that it raises `ValueError` rather than
+    hold a matrix. It covers single linkage with any metric; ward, centroid and median; and
+    average linkage with "cosine", "correlation" or "sqeuclidean".
+
+    Examples
+    --------
+    >>> linkage_vector([[0.0], [1.0], [4.0]])
+    array([[0., 1., 1., 2.],
+           [2., 3., 3., 3.]])
+    """
+    job = linkage_job(
+        X,
+        method,
+        metric,
+        match_scipy=False,
+        dtype="float64",
+        metric_params=metric_params,
+        sample_weight=sample_weight,
+    )
+    if job.layout != "observations":
+        raise ValueError("linkage_vector takes observations. For distances, call linkage.")
+    return _build(job, choose(job, backend, linear_memory=True), progress)
 
 
 def pdist(
@@ -114,7 +165,9 @@ def plan(
     *,
     backend: str | None = None,
     match_scipy: bool = True,
+    dtype: Any = "float64",
     metric_params: Mapping[str, Any] | None = None,
+    sample_weight: Any = None,
 ) -> Plan:
     """Say how `linkage` would run, and in how much memory, without running it.
 
@@ -131,13 +184,21 @@ def plan(
         shape = tuple(map(int, X_or_shape))
         if min(shape, default=0) < 0:
             raise ValueError(f"A shape cannot be negative: {shape}.")
-    job = linkage_job(X_or_shape, method, metric, metric_params, match_scipy, shape)
+    job = linkage_job(
+        X_or_shape,
+        method,
+        metric,
+        match_scipy=match_scipy,
+        dtype=dtype,
+        metric_params=metric_params,
+        sample_weight=sample_weight,
+        shape=shape,
+    )
     return choose(job, backend)
 
 
-def _build(job: Job, backend: str | None, progress: ProgressLike) -> np.ndarray:
+def _build(job: Job, chosen: Plan, progress: ProgressLike) -> np.ndarray:
     assert job.method
-    chosen = choose(job, backend)
     check_values(job)
     with Progress(progress, f"{job.method.name} linkage") as report:
         try:

@@ -14,6 +14,10 @@ from ._resources import free_host_bytes
 _ALL = BACKEND_NAMES[1:]
 # Asking the system for its free memory would take longer than a job this small.
 _ALWAYS_FITS = 16 << 20
+_WITHOUT_MATRIX = (
+    "These need no matrix with match_scipy=False: single; ward, centroid and median; average "
+    "with cosine, correlation or sqeuclidean."
+)
 
 
 def available_backends() -> list[str]:
@@ -27,7 +31,7 @@ def available_backends() -> list[str]:
     return [name for name in _ALL if backends.get(name).why_unavailable() is None]
 
 
-def choose(job: Job, backend: str | None) -> Plan:
+def choose(job: Job, backend: str | None, linear_memory: bool = False) -> Plan:
     """The fastest plan that fits. Raises `InsufficientMemoryError` if none does."""
     config = get_config()
     name = config["backend"] if backend is None else check_backend(backend)
@@ -35,10 +39,14 @@ def choose(job: Job, backend: str | None) -> Plan:
         raise BackendUnavailableError(f"backend={name!r} is not available: {cause}")
     refused: list[tuple[Plan, str]] = []
     for plan in _candidates(job, _ALL if name == "auto" else (name,)):
+        if linear_memory and not plan.linear_memory:
+            continue
         shortage = _shortage(job, plan, config["memory_limit"])
         if shortage is None:
             return _with_reason(plan, refused)
         refused.append((plan, shortage))
+    if not refused:
+        raise ValueError(_unsupported(job, name, linear_memory))
     _, shortage = min(refused, key=lambda entry: max(entry[0].host_bytes, entry[0].device_bytes))
     task = f"{job.method.name} linkage" if job.method else "pdist"
     advice = _advice(job, name, config["memory_limit"])
@@ -75,13 +83,32 @@ def _with_reason(plan: Plan, refused: list[tuple[Plan, str]]) -> Plan:
     return replace(plan, reason=f"{plan.reason} ({passed_over})")
 
 
+def _unsupported(job: Job, backend: str, linear_memory: bool) -> str:
+    assert job.method
+    if not linear_memory:
+        return f"backend={backend!r} cannot run this job. Use backend='cpu'."
+    assert job.distance
+    other = next((plan for plan in _candidates(job, _ALL) if plan.linear_memory), None)
+    task = f"{job.method.name} linkage with the {job.distance.name} metric needs a matrix"
+    if other:
+        return f"{task} on backend={backend!r}. Use backend={other.backend!r}, or call linkage."
+    return f"{task}, so linkage_vector cannot run it. Call linkage. {_WITHOUT_MATRIX}"
+
+
 def _advice(job: Job, backend: str, limit: int | None) -> str:
-    if backend != "auto":
-        for plan in _candidates(job, _ALL):
-            if _shortage(job, plan, limit) is None:
-                return f"It fits with backend={plan.backend!r}."
+    """Name the smallest change to the call that would make it fit."""
+    relaxed = replace(job, match_scipy=False)
+    changes = [(job, [])] + [
+        (relaxed, ["match_scipy=False"]),
+        (replace(relaxed, float32=True), ["match_scipy=False", "dtype='float32'"]),
+    ] * bool(job.method)
+    for changed, arguments in changes:
+        fitting = [p.backend for p in _candidates(changed, _ALL) if not _shortage(job, p, limit)]
+        if fitting:
+            move = [] if backend in ("auto", *fitting) else [f"backend={fitting[0]!r}"]
+            return f"It fits with {', '.join(arguments + move)}."
     remedy = "raise memory_limit" if limit else "free some memory"
-    return f"Cluster fewer rows, or {remedy}. Single linkage from observations needs no matrix."
+    return f"Use fewer rows, or {remedy}." + (f" {_WITHOUT_MATRIX}" if job.method else "")
 
 
 def _size(count: int) -> str:

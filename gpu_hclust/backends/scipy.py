@@ -26,6 +26,8 @@ def free_device_bytes(job: Job) -> int:
 
 
 def plans(job: Job) -> list[Plan]:
+    if job.weights is not None and job.method:
+        return []
     # SciPy holds the distances, a working copy of them and a mask of the finite ones.
     host_bytes = (17 if job.method else 8) * job.pairs + host_floats_bytes(job.data) + 200 * job.n
     per_pair = _SECONDS_PER_TERM * job.d + (_SECONDS_PER_PAIR if job.method else 0.0)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import caching, serialize, sigutils
 from numba.core.ccallback import CFunc
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,13 +36,12 @@ def allocating_kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """Compile a function that only kernels call. It is cached as a part of them."""
-    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return _internal(function)
 
 
 def inline(function: F) -> F:
     """A `helper` that is always inlined: one that is tiny, or that passes vectors."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return numba.njit(function, **options, **_OPTIONS)
+    return _internal(function, forceinline=True)
 
 
 def callback(function: Callable[..., Any], signature: Any, key: str | None) -> CFunc:
@@ -49,18 +49,25 @@ def callback(function: Callable[..., Any], signature: Any, key: str | None) -> C
 
     `key` stands for whatever the function's closure holds; None keeps it off the disk.
     """
+    # Cached closures of one function would otherwise load under one symbol name.
+    function.__qualname__ = f"{function.__name__}_{key}"
     compiled = CFunc(
         function, sigutils.normalize_signature(signature), {}, {"error_model": "numpy"}
     )
     if key is not None:
-        _cached(compiled, key)
+        _cached(compiled)
     compiled.compile()
     return compiled
 
 
-def _cached(compiled: Any, key: str = "") -> Any:
+def _internal(function: Any, **options: bool) -> Any:
+    # Unlike with njit, a constant argument does not get a compiled version of its own.
+    return register_jitable(no_cfunc_wrapper=True, **options, **_OPTIONS)(function)
+
+
+def _cached(compiled: Any) -> Any:
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled._cache = _Cache(compiled.__wrapped__, key)
+        compiled._cache = _Cache(compiled.__wrapped__)
     return compiled
 
 
@@ -74,14 +81,13 @@ def _sources_digest() -> str:
 class _Cache(caching.FunctionCache):
     """numba's cache, keyed on all kernel sources: its own key misses an edit to a callee."""
 
-    def __init__(self, function: Callable[..., Any], key: str) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._key = key
         self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base))
 
     def _index_key(self, signature: Any, codegen: Any) -> str:
         versions = (numba.__version__, _sources_digest(), numba.config.BOUNDSCHECK)
-        return repr((self._key, signature, codegen.magic_tuple(), versions))
+        return repr((signature, codegen.magic_tuple(), versions))
 
 
 class _Files:

@@ -58,6 +58,8 @@ class RowFunction:
     arguments: tuple[Any, ...] = ()
     #: Calls `pow` or `log`, whose last bit differs between the host and a GPU.
     transcendental: bool = False
+    #: Never branches on v, so each `v[k]` may be a SIMD vector that stands for many rows.
+    lanewise: bool = False
 
 
 @dataclass(frozen=True)

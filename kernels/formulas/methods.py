@@ -11,9 +11,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from .value import Value, maximum, minimum, sqrt
+from .value import Value, maximum, minimum, sqrt, where
 
 Update = Callable[[Value, Value, Value, Value, Value, Value], Value]
+
+
+def _unscaled(distance: Value, nx: Value, ni: Value) -> Value:
+    return distance
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Method:
     order: Literal["spanning", "chain", "generic"]
     #: Whether the update is meaningful for Euclidean distances only.
     euclidean: bool = False
+    #: The starting distance of two rows that stand for nx and ni copies; for weighted jobs only.
+    start: Callable[[Value, Value, Value], Value] = _unscaled
 
     @property
     def monotone(self) -> bool:
@@ -33,7 +39,8 @@ class Method:
 
 def _root(square: Value) -> Value:
     # Negative input distances can take the square below zero, where SciPy's tree gets a NaN.
-    return sqrt(maximum(square, 0.0))
+    # Subtracting gives zero there, yet keeps an overflow to -inf visible.
+    return sqrt(where(square < 0.0, square - square, square))
 
 
 def _single(a: Value, b: Value, h: Value, nx: Value, ny: Value, ni: Value) -> Value:
@@ -57,6 +64,10 @@ def _ward(a: Value, b: Value, h: Value, nx: Value, ny: Value, ni: Value) -> Valu
     return _root((ni + nx) * t * a * a + (ni + ny) * t * b * b - ni * t * h * h)
 
 
+def _ward_start(distance: Value, nx: Value, ni: Value) -> Value:
+    return distance * sqrt(2.0 * (nx * ni) / (nx + ni))
+
+
 def _centroid(a: Value, b: Value, h: Value, nx: Value, ny: Value, ni: Value) -> Value:
     return _root(((nx * a * a + ny * b * b) - (nx * ny * h * h) / (nx + ny)) / (nx + ny))
 
@@ -72,7 +83,7 @@ METHODS = {
         Method("complete", _complete, "chain"),
         Method("average", _average, "chain"),
         Method("weighted", _weighted, "chain"),
-        Method("ward", _ward, "chain", euclidean=True),
+        Method("ward", _ward, "chain", euclidean=True, start=_ward_start),
         Method("centroid", _centroid, "generic", euclidean=True),
         Method("median", _median, "generic", euclidean=True),
     )

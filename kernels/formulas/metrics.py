@@ -244,7 +244,7 @@ METRICS = {
         ),
         Metric(
             "mahalanobis",
-            RowFunction(_mahalanobis),
+            RowFunction(_mahalanobis, lanewise=True),
             ("mahal", "mah"),
             parameters=("VI",),
             estimate=("VI", _inverse_covariance),

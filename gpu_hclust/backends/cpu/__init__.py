@@ -1,0 +1,58 @@
+"""The numba backend. Its kernels are imported, and compiled, only when a job runs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._job import Job, Plan
+from ..._progress import Report
+from ..tree import to_linkage
+from . import costs
+from .workers import Workers, thread_limit
+
+#: Up to this depth, storing the distances would save little time and double the memory.
+_SHALLOW = 16
+
+
+def why_unavailable() -> str | None:
+    return None
+
+
+def free_device_bytes(job: Job) -> int:
+    return 0
+
+
+def plans(job: Job) -> list[Plan]:
+    if job.method is None:
+        return [_plan(job, "tiles", True, "distances are computed in tiles on all cores")]
+    order, found = job.method.order, []
+    if in_place := costs.readable_in_place(job):
+        origin = "computed as they are needed" if job.distance else "read where they lie"
+        found.append(_plan(job, order, False, f"distances are {origin}, so no matrix is built"))
+    if not in_place or (order != "spanning" and costs.depth(job) > _SHALLOW):
+        found.append(_plan(job, f"{order}+matrix", True, "distances are computed once and stored"))
+    return found
+
+
+def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
+    from . import sequential
+
+    assert job.method
+    stored = plan.algorithm.endswith("+matrix")
+    return to_linkage(*sequential.merges(job, stored, report), job.method)
+
+
+def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
+    from . import distances
+
+    out = np.empty(job.pairs)
+    with Workers() as workers:
+        distances.fill_condensed(job, out, workers, report)
+    return out
+
+
+def _plan(job: Job, algorithm: str, stored: bool, reason: str) -> Plan:
+    threads = min(thread_limit(), 1 + job.n // 1000)
+    seconds = costs.start_up_seconds() + costs.core_seconds(job, stored) / threads
+    linear = algorithm == "spanning"
+    return Plan("cpu", algorithm, costs.host_bytes(job, stored), 0, seconds, reason, linear)

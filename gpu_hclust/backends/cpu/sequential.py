@@ -1,0 +1,106 @@
+"""Run an engine that follows SciPy's sequence of merges, in slices, on all cores."""
+
+from __future__ import annotations
+
+import functools
+import time
+from typing import Any
+
+import numpy as np
+
+from ..._job import Job
+from ..._progress import Report, stage
+from ...kernels.cpu import chain, crew, generic, spanning, sweep
+from ...kernels.cpu.layout import arena_length, padded
+from ...kernels.cpu.machine import aligned
+from ...kernels.cpu.matrix import Triangle
+from ...kernels.cpu.source import Source
+from ...kernels.cpu.table import (
+    Table,
+    live_columns,
+    make_table,
+    row_waves,
+    squeeze_columns,
+    squeeze_rows,
+)
+from ...kernels.faults import NonFiniteDistance
+from . import costs, distances
+from .workers import SLICE_SECONDS, Workers
+
+_ENGINES: dict[str, Any] = {"spanning": spanning, "chain": chain, "generic": generic}
+_SECONDS_PER_COLUMN = 1e-9  # of a sweep, besides the source's share
+_SECONDS_PER_PART = 1.2e-6  # below this, handing a part to another core costs more than it saves
+_CELLS_PER_SQUEEZE = 1 << 20
+
+
+def merges(job: Job, stored: bool, report: Report) -> tuple[np.ndarray, np.ndarray]:
+    """The raw merges. `stored` computes all distances first rather than on demand."""
+    assert job.method
+    cells = arena_length(job.n, job.method.order, stored)
+    with Workers() as workers:
+        if stored:
+            buffer, share = aligned((cells + job.pairs,)), costs.share_of_distances(job)
+            distances.fill_condensed(job, buffer[cells:], workers, stage(report, 0, share))
+            source: Source = Triangle(buffer, job.n)
+            arena, report = buffer[:cells], stage(report, share, 1)
+        else:
+            source, arena = distances.on_demand(job), aligned((cells,))
+        table = make_table(source, job.method.name, job.weights, arena, workers.limit)
+        _run(_ENGINES[job.method.order], table, source, workers, report)
+    return table.pairs, table.heights
+
+
+def _run(engine: Any, table: Table, source: Source, workers: Workers, report: Report) -> None:
+    state, s, n = engine.start(table), table.state[0], source.n
+    per_column = source.seconds_per_pair + _SECONDS_PER_COLUMN
+    steps = max(1, int(SLICE_SECONDS / 4 / (n * per_column)))
+    while True:
+        columns, start = int(s["stride"]), time.perf_counter()
+        parts = min(int(columns * per_column / _SECONDS_PER_PART), -(-columns // sweep.BLOCK))
+        _advance(engine, table, state, steps, min(parts, workers.share), workers)
+        if s["fault_x"] >= 0:
+            raise NonFiniteDistance(table.row[s["fault_x"]], table.row[s["fault_y"]])
+        if s["merges"] == n - 1:
+            return
+        # The cost of a caller's own metric is unknown, so slices adapt to the clock.
+        elapsed = time.perf_counter() - start
+        report(1 - (1 - s["merges"] / n) ** 2)
+        if s["merges"] >= s["squeeze_at"]:
+            _squeeze(engine, table, state, source, workers)
+        elif s["spare"] + s["slots"] - s["touched"] < 2:
+            table = table._replace(arena=source.shrink())
+            s["slots"] = len(table.arena) // columns
+        else:
+            steps = max(1, int(steps * min(2.0, SLICE_SECONDS / elapsed)))
+
+
+def _advance(
+    engine: Any, table: Table, state: Any, steps: int, parts: int, workers: Workers
+) -> None:
+    table.state[0]["parts"] = max(parts, 1)
+    if parts <= 1:
+        engine.advance(table, state, steps)
+        return
+    # Compile both sides first, so that no thread spins while another compiles.
+    engine.advance(table, state, 0)
+    crew.dismiss(table.posts)
+    sweep.serve(table, 1)
+    crew.summon(table.posts)
+    serve = functools.partial(sweep.serve, table)
+    with workers.helping(serve, parts - 1, lambda: crew.dismiss(table.posts)):
+        engine.advance(table, state, steps)
+
+
+def _squeeze(engine: Any, table: Table, state: Any, source: Source, workers: Workers) -> None:
+    live = live_columns(table)
+    old, new = int(table.state[0]["stride"]), padded(len(live))
+    offsets, step = live.astype(np.uint32), max(1, _CELLS_PER_SQUEEZE // old)
+
+    def move(slots: np.ndarray) -> None:
+        squeeze_rows(table.arena, slots, offsets, old, new)
+
+    for wave in row_waves(table, new, step):
+        workers.each(move, (wave[i : i + step] for i in range(0, len(wave), step)))
+    engine.renumber(table, state, live)
+    source.keep(live)
+    squeeze_columns(table, live)

@@ -1,0 +1,96 @@
+"""The threads of one call.
+
+They belong to the call, not to the process, so a fork or a concurrent caller finds no shared
+pool in a bad state. Kernels release the GIL.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from ..._config import get_config
+from ..._resources import usable_cores
+
+T = TypeVar("T")
+
+#: How long compiled code runs before Python gets a chance to notice Ctrl-C.
+SLICE_SECONDS = 0.05
+
+_running: set[Workers] = set()
+_cores = functools.cache(usable_cores)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_running.clear)
+
+
+def thread_limit() -> int:
+    return get_config()["threads"] or _cores()
+
+
+class Workers:
+    """A context manager. Threads start only once there is work for them."""
+
+    def __init__(self) -> None:
+        self.limit = thread_limit()
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Workers:
+        _running.add(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _running.discard(self)
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    @property
+    def share(self) -> int:
+        """The threads to use now, the caller's included. Concurrent calls split the cores."""
+        others = len(_running) - 1
+        return max(1, min(self.limit, _cores() // (others + 1))) if others > 0 else self.limit
+
+    @contextmanager
+    def helping(
+        self, helper: Callable[[int], object], count: int, stop: Callable[[], object]
+    ) -> Iterator[None]:
+        """Run `helper(1)` to `helper(count)` beside the block. `stop` must make them return."""
+        if count and not self._pool:
+            self._pool = ThreadPoolExecutor(self.limit - 1, "gpu_hclust")
+        futures = []
+        try:
+            if self._pool:
+                futures += [self._pool.submit(helper, k + 1) for k in range(count)]
+            yield
+        finally:
+            stop()
+        for future in futures:
+            if not future.cancel():
+                future.result()
+
+    def each(
+        self, work: Callable[[T], object], items: Iterable[T], then: Callable[[T], Any] = id
+    ) -> None:
+        """Apply `work` to every item, in any order; `then` follows the caller's own items."""
+        queue, lock, stopped = iter(items), threading.Lock(), threading.Event()
+
+        def take() -> T | None:
+            with lock:
+                return None if stopped.is_set() else next(queue, None)
+
+        def drain(_: int) -> None:
+            while (item := take()) is not None:
+                work(item)
+
+        item, second = take(), take()
+        queue = itertools.chain([second], queue) if second is not None else queue
+        with self.helping(drain, 0 if second is None else self.share - 1, stopped.set):
+            while item is not None:
+                work(item)
+                then(item)
+                item = take()

@@ -1,0 +1,79 @@
+"""The nearest-neighbour chain, in SciPy's order: complete, average, weighted and Ward."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import inline, kernel
+from .layout import POINT_ROWS
+from .source import DEAD, POINT
+from .sweep import merge, nearest
+from .table import NO_SLOT, Table, drop_row, entry, may_continue
+
+
+class Chain(NamedTuple):
+    links: np.ndarray  # columns, each nearest to the one before
+    length: np.ndarray
+    lowest: np.ndarray  # no live column lies below this one
+
+
+def start(table: Table) -> Chain:
+    return Chain(np.empty(len(table.heights) + 1, np.int64), *np.zeros((2, 1), np.int64))
+
+
+def renumber(table: Table, chain: Chain, live: np.ndarray) -> None:
+    links = chain.links[: chain.length[0]]
+    links = np.searchsorted(live, links[table.born[links] != DEAD])
+    chain.links[: len(links)], chain.length[0], chain.lowest[0] = links, len(links), 0
+
+
+@kernel
+def advance(table: Table, chain: Chain, steps: int) -> None:
+    for _ in range(steps):
+        if not may_continue(table):
+            return
+        length = _tidy(table, chain)
+        x = chain.links[length - 1]
+        distance, y = nearest(table, x, 0)
+        # The previous link wins a tie, which is what keeps the chain from circling.
+        if length > 1 and entry(table, x, chain.links[length - 2]) <= distance:
+            y = chain.links[length - 2]
+            chain.length[0] -= 2
+            merge(table, min(x, y), max(x, y), distance, False)
+        else:
+            _push(table, chain, y)
+
+
+@inline
+def _tidy(table: Table, chain: Chain) -> int:
+    """Make the last two links live and distinct, restarting an empty chain.
+
+    Rounding can put a cluster on the chain twice. SciPy then goes on to merge the dead copy.
+    """
+    links, length = chain.links, chain.length[0]
+    while length > 0 and table.born[links[length - 1]] == DEAD:
+        length -= 1
+    if length == 0:
+        while table.born[chain.lowest[0]] == DEAD:
+            chain.lowest[0] += 1
+        links[0], length = chain.lowest[0], 1
+    top = links[length - 1]
+    while length > 1 and (table.born[links[length - 2]] == DEAD or links[length - 2] == top):
+        length -= 1
+    links[length - 1], chain.length[0] = top, length
+    return length
+
+
+@inline
+def _push(table: Table, chain: Chain, y: int) -> None:
+    links, length = chain.links, chain.length[0]
+    # Points deep in the chain give up their rows, or a long chain would hold a whole matrix.
+    deepest, restart = length - POINT_ROWS, length == len(links)
+    for k in range(max(deepest, 0), length - 1 if restart else deepest + 1):
+        if table.born[links[k]] == POINT and table.slot[links[k]] != NO_SLOT:
+            drop_row(table, links[k])
+    if restart:  # only repeated links can fill the chain
+        links[0], length = links[length - 1], 1
+    links[length], chain.length[0] = y, length + 1

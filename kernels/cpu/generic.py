@@ -1,0 +1,97 @@
+"""Müllner's generic algorithm (arXiv 1109.2378), in SciPy's order: centroid and median.
+
+Every column but the last has a neighbour among the higher columns, and a lower bound on the
+distance to all of those. A bound is only made exact when it reaches the top of the heap.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .heap import Heap, change, heapify, pop
+from .jit import inline, kernel
+from .machine import lowest_bit
+from .source import POINT
+from .sweep import merge, nearest
+from .table import Table, drop_row, entry, may_continue
+from .union import find
+from .vector import LANES
+
+
+class Generic(NamedTuple):
+    heap: Heap
+    neighbour: np.ndarray  # may be dead: `successor` leads on to the cluster that took it in
+    successor: np.ndarray
+    bounded: np.ndarray  # how many columns have their first bound
+
+
+def start(table: Table) -> Generic:
+    n = len(table.heights) + 1
+    heap = Heap(table.bound, np.arange(n), np.arange(n), np.array([n - 1]))
+    return Generic(heap, np.full(n, n - 1), np.arange(n), np.zeros(1, np.int64))
+
+
+def renumber(table: Table, generic: Generic, live: np.ndarray) -> None:
+    heap, count = generic.heap, len(live)
+    _skip_dead_neighbours(generic, live)
+    generic.neighbour[:count] = np.searchsorted(live, generic.neighbour[live])
+    generic.successor[:count] = np.arange(count)
+    heap.columns[: count - 1] = np.searchsorted(live, heap.columns[: count - 1])
+    heap.places[:count] = heap.places[live]
+
+
+@kernel
+def _skip_dead_neighbours(generic: Generic, live: np.ndarray) -> None:
+    for x in live:
+        generic.neighbour[x] = find(generic.successor, generic.neighbour[x])
+
+
+@kernel
+def advance(table: Table, generic: Generic, steps: int) -> None:
+    heap, last = generic.heap, len(table.heights)
+    for _ in range(steps):
+        if not may_continue(table):
+            return
+        starting = generic.bounded[0] < last
+        x = generic.bounded[0] if starting else heap.columns[0]
+        y = find(generic.successor, generic.neighbour[x])
+        if not starting and _is_exact(table, x, y):
+            _merge(table, generic, x, y)
+            continue
+        distance, generic.neighbour[x] = nearest(table, x, x + 1)
+        if table.born[x] == POINT:
+            drop_row(table, x)
+        if starting:
+            table.bound[x] = distance
+            generic.bounded[0] += 1
+            if generic.bounded[0] == last:
+                heapify(heap)
+        else:
+            change(heap, x, distance)
+
+
+@inline
+def _is_exact(table: Table, x: int, y: int) -> bool:
+    """Whether the bound of x is its distance to y, which the younger one's row holds."""
+    younger, older = (x, y) if table.born[x] > table.born[y] else (y, x)
+    return table.born[younger] == POINT or entry(table, younger, older) == table.bound[x]
+
+
+@inline
+def _merge(table: Table, generic: Generic, x: int, y: int) -> None:
+    pop(generic.heap)
+    generic.successor[x] = y
+    distance, above = merge(table, x, y, table.bound[x], True)
+    for first in range(0, y, LANES):
+        improved = np.int64(table.improved[first // LANES])
+        while improved:
+            z = first + lowest_bit(improved)
+            improved &= improved - 1
+            if z < y:
+                generic.neighbour[z] = y
+                change(generic.heap, z, entry(table, y, z))
+    if above > y:
+        generic.neighbour[y] = above
+        change(generic.heap, y, distance)

@@ -1,0 +1,27 @@
+"""Sizes that both the kernels and the planner need. Imports no compiler."""
+
+#: Ranges of columns start and end on multiples of this, and arrays are padded to it.
+CHUNK = 64
+#: Columns are squeezed when this share of them is left alive, unless they are few anyway.
+LIVE_SHARE, NARROW = 0.8, 384
+#: The most rows that points hold at one time.
+POINT_ROWS = 16
+
+
+def padded(count: int) -> int:
+    return -(-count // CHUNK) * CHUNK
+
+
+def arena_length(n: int, order: str, shares_triangle: bool = False) -> int:
+    """The float64 cells that the rows of a `Table` can need, on any data.
+
+    Before w columns are squeezed at least `LIVE_SHARE * w` are alive, so at most
+    `n - LIVE_SHARE * w` merges have made a row. That times w peaks at `n² / (4 * LIVE_SHARE)`.
+    A triangle that shares the buffer shrinks to under 0.4 of itself once 3n/16 rows exist.
+    """
+    if order == "spanning":
+        return 4 * padded(n)
+    narrow = min(n, NARROW)
+    wide = 3 * n * n / 16 if shares_triangle else n * n / (4 * LIVE_SHARE)
+    rows = max(int(wide) + CHUNK * n // 2, padded(narrow) * min(narrow, n // 2))
+    return padded(rows + (POINT_ROWS + 4) * padded(n))

@@ -1,0 +1,122 @@
+"""What numba does not offer: raw pointers, prefetches, atomics and calls by address."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .lanes import INT32, INT64, call_intrinsic
+
+_ALIGNMENT = 128
+_BYTES = ir.IntType(8).as_pointer()
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
+    """An uninitialised array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + _ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _ALIGNMENT)
+
+
+def host_has(feature: str) -> bool:
+    """Whether the CPU that numba compiles for has an LLVM feature, such as "avx512f"."""
+    from numba.core.registry import cpu_target
+
+    return f"+{feature}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
+@intrinsic
+def pointer(_: Any, address: Any, item: Any) -> Any:
+    """An address as a pointer to `item`, a NumPy scalar type or a numba type."""
+    kind = types.CPointer(item.instance_type)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(kind))
+
+    return kind(types.intp, item), build
+
+
+@intrinsic
+def shifted(_: Any, items: Any, index: Any) -> Any:
+    """A pointer to item `index` of a contiguous array or of a pointer."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = args[0]
+        if not isinstance(items, types.CPointer):
+            start = context.make_array(items)(context, builder, start).data
+        return builder.gep(start, [args[1]])
+
+    return types.CPointer(items.dtype)(items, types.intp), build
+
+
+@intrinsic
+def prefetch(_: Any, target: Any) -> Any:
+    """Start loading what a pointer points to. It never faults."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [_BYTES, INT32, INT32, INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(args[0], _BYTES), INT32(0), INT32(2), INT32(1)])
+
+    return types.void(target), build
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a nonzero word."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return call_intrinsic(builder, "cttz", args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), build
+
+
+@intrinsic
+def load_acquire(_: Any, cell: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load_atomic(args[0], "acquire", 8)
+
+    return types.int64(cell), build
+
+
+@intrinsic
+def store_release(_: Any, cell: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store_atomic(args[1], args[0], "release", 8)
+
+    return types.void(cell, types.int64), build
+
+
+@intrinsic
+def swap_if(_: Any, cell: Any, expected: Any, value: Any) -> Any:
+    """Atomically replace `expected` by `value`, and say whether that happened."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_value(builder.cmpxchg(*args, "acquire", "monotonic"), 1)
+
+    return types.boolean(cell, types.int64, types.int64), build
+
+
+@intrinsic
+def call(_: Any, address: Any, arguments: Any) -> Any:
+    """Call the C function at `address` with a tuple of arguments, ignoring its result."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values = cgutils.unpack_tuple(builder, args[1])
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
+
+    return types.void(types.intp, arguments), build
+
+
+def opaque(builder: ir.IRBuilder, constant: Any) -> Any:
+    """A constant that LLVM cannot fold away."""
+    kind = ir.FunctionType(INT64, [INT64])
+    hidden = builder.asm(kind, "", "=r,0", [builder.bitcast(constant, INT64)], side_effect=False)
+    return builder.bitcast(hidden, constant.type)

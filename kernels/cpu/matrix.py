@@ -1,0 +1,132 @@
+"""Distances read from the upper triangle of a matrix, condensed or square."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from .jit import callback, inline, kernel
+from .layout import CHUNK, padded
+from .machine import lowest_bit, pointer, prefetch, shifted
+from .source import FILL, POINT, Source, fill
+from .vector import LANES, bits, load
+
+_ROWS_PER_STEP = 256
+
+
+def condensed_starts(n: int) -> np.ndarray:
+    """For i < j, the distance is at `starts[i] + j`."""
+    i = np.arange(n)
+    return i * (2 * n - 3 - i) // 2 - 1
+
+
+class Matrix(Source):
+    """An array that is read where it lies, whatever its strides, and never written."""
+
+    seconds_per_pair = 4e-9
+
+    def __init__(self, values: np.ndarray, n: int) -> None:
+        self._starts, self._origins = np.zeros((2, padded(n)), np.int64)
+        # Offsets count bytes: entry (i, j) is at starts[i] + origins[j].
+        self._origins[:n] = np.arange(n) * values.strides[-1]
+        rows = condensed_starts(n) if values.ndim == 1 else np.arange(n)
+        self._starts[:n] = rows * values.strides[0]
+        self._origins[n:] = self._origins[n - 1]  # padding reads a cell that exists
+        fields = {"data": values, "starts": self._starts, "origins": self._origins}
+        super().__init__(n, _matrix_fill(values.dtype.name), **fields)
+
+    def keep(self, columns: np.ndarray) -> None:
+        for offsets in (self._starts, self._origins):
+            offsets[: len(columns)] = offsets[columns]
+            offsets[len(columns) :] = offsets[len(columns) - 1]
+
+
+class Triangle(Matrix):
+    """Our own condensed matrix. It ends a buffer whose front holds the merged clusters' rows."""
+
+    def __init__(self, buffer: np.ndarray, n: int) -> None:
+        self._buffer, self._pairs = buffer, n * (n - 1) // 2
+        super().__init__(buffer[len(buffer) - self._pairs :], n)
+
+    def shrink(self) -> np.ndarray:
+        """Repack the pairs of unmerged points at the end, and return the longer front."""
+        is_point = self.born == POINT
+        points = np.flatnonzero(is_point)
+        p, values = len(points), self._buffer[len(self._buffer) - self._pairs :]
+        kept = p * (p - 1) // 2
+        starts = condensed_starts(p) + (self._pairs - kept)
+        old = (self._starts[points] // 8, self._origins[points] // 8)
+        for stop in range(p, 0, -_ROWS_PER_STEP):  # in steps, so that Ctrl-C gets through
+            _repack(values, *old, starts, max(0, stop - _ROWS_PER_STEP), stop)
+        self._starts[points] = 8 * starts
+        self._origins[:] = 8 * np.maximum(np.cumsum(is_point) - 1, 0)
+        return self._buffer[: len(self._buffer) - kept]
+
+
+@kernel
+def _repack(
+    values: np.ndarray, starts: np.ndarray, origins: np.ndarray, new: np.ndarray, lo: int, hi: int
+) -> None:
+    # Every entry moves towards the end, so going backwards overwrites none that is still needed.
+    for i in range(hi - 1, lo - 1, -1):
+        for j in range(len(new) - 1, i, -1):
+            values[new[i] + j] = values[starts[i] + origins[j]]
+
+
+@inline
+def columns_born(born: Any, j: int, first: int, last: int) -> int:
+    """A bit for each column of the chunk at j whose state lies between `first` and `last`."""
+    word = 0
+    for lane in range(0, CHUNK, LANES):
+        states = load(born, j + lane)
+        word |= bits((states >= first) & (states <= last)) << lane
+    return word
+
+
+@functools.cache
+def _matrix_fill(dtype: str) -> Any:
+    item = np.dtype(dtype).type
+
+    def fill(s: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
+        starts, origins = pointer(s.starts, np.int64), pointer(s.origins, np.int64)
+        born, column, row = pointer(s.born, np.int32), s.data + origins[x], s.data + starts[x]
+        # Left of the diagonal each value costs a cache miss, so only the needed ones are read,
+        # and all are requested before the first is used.
+        for reading in (False, True):
+            for chunk in range(lo, min(hi, x), CHUNK):
+                word = columns_born(born, chunk, POINT, POINT)
+                if x - chunk < CHUNK:
+                    word &= (1 << (x - chunk)) - 1
+                while word:
+                    j = chunk + lowest_bit(word)
+                    word &= word - 1
+                    if reading:
+                        out[j - lo] = pointer(column + starts[j], item)[0]
+                    else:
+                        prefetch(pointer(column + starts[j], item))
+        for j in range(max(lo, x + 1), hi):
+            out[j - lo] = pointer(row + origins[j], item)[0]
+
+    return callback(fill, FILL, dtype)
+
+
+@kernel
+def fill_triangle(
+    record: np.ndarray, n: int, out: np.ndarray, area: tuple[int, int, int, int], tile: np.ndarray
+) -> None:
+    """Write the part of the condensed matrix in rows `top:bottom` and columns `left:right`."""
+    top, bottom, left, right = area
+    band, width = tile.shape
+    for x in range(top, bottom, band):
+        rows = min(band, bottom - x)
+        for lo in range(max(left, x & -CHUNK), right, width):
+            hi = min(lo + width, right)
+            fill(record[0], x, rows, lo, hi, shifted(tile, 0), width)
+            for i in range(x, min(x + rows, n)):
+                first = max(lo, i + 1)
+                target = shifted(out, i * (2 * n - 3 - i) // 2 - 1 + first)
+                computed = shifted(tile, (i - x) * width + first - lo)
+                for j in range(min(hi, n) - first):
+                    target[j] = computed[j]

@@ -1,0 +1,62 @@
+"""Where the distances between input rows come from: one interface for every metric and matrix.
+
+Engines see only a record of addresses, and call its `fill` by address. So each engine is
+compiled once, whatever the metric, and each metric once, whatever the engine.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from .jit import inline
+from .layout import padded
+from .machine import call
+
+#: A band of rows starts on a multiple of this and holds a multiple of it.
+BAND = 4
+#: The states of a column, besides the number of the merge that made its cluster.
+DEAD, POINT = -1, 0
+
+_FIELDS = ("fill", "data", "depth", "d", "vector", "norms", "starts", "origins", "born")
+RECORD = np.dtype([(name, np.intp) for name in _FIELDS], align=True)
+#: `fill(record, x, rows, lo, hi, out, stride)` sets `out[r*stride + j - lo]` to the distance from
+#: column x + r to column j. It may skip a j that is not a `POINT` and, if rows > 1, any j <= x + r.
+FILL = types.void(
+    numba.from_dtype(RECORD), *[types.intp] * 4, types.CPointer(types.float64), types.intp
+)
+
+
+@inline
+def fill(record: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
+    call(record.fill, (record, np.intp(x), np.intp(rows), lo, hi, out, np.intp(stride)))
+
+
+class Source(ABC):
+    """Owns the arrays that a record points to. Column j starts out as input row j."""
+
+    #: Roughly what one distance costs, for cutting work into slices.
+    seconds_per_pair: float
+
+    def __init__(self, n: int, fill_function: Any, **fields: np.ndarray | int) -> None:
+        self.n = n
+        #: Each column's state. Engines write it.
+        self.born = np.zeros(padded(n), np.int32)
+        self.born[n:] = DEAD
+        self._alive = (fill_function, fields)
+        given = {"fill": fill_function.address, "born": self.born, **fields}
+        values = (given.get(name, 0) for name in _FIELDS)
+        addresses = tuple(x if isinstance(x, int) else x.ctypes.data for x in values)
+        self.record = np.array([addresses], RECORD)
+
+    @abstractmethod
+    def keep(self, columns: np.ndarray) -> None:
+        """Move the given ascending columns to the front."""
+
+    def shrink(self) -> np.ndarray:
+        """Return a longer arena. Only a `Triangle` starts with less than the worst case."""
+        raise AssertionError("the arena was too short")

@@ -1,0 +1,46 @@
+"""Prim's algorithm, in SciPy's order: single linkage, with two rows of memory."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import kernel
+from .source import DEAD
+from .sweep import CURRENT, NO_COMPARE, UNFILLED, run
+from .table import Table, may_continue, record_merge
+
+_NEWEST_SLOT, _TREE_SLOT = 0, 1
+
+
+class Spanning(NamedTuple):
+    newest: np.ndarray  # the column that joined the tree last; it dies at the next step
+
+
+def start(table: Table) -> Spanning:
+    s = table.state[0]
+    s["touched"] = 2
+    table.arena[_TREE_SLOT * s["stride"] :][: s["stride"]] = math.inf
+    return Spanning(np.zeros(1, np.int64))
+
+
+def renumber(table: Table, spanning: Spanning, live: np.ndarray) -> None:
+    spanning.newest[:] = np.searchsorted(live, spanning.newest)
+
+
+@kernel
+def advance(table: Table, spanning: Spanning, steps: int) -> None:
+    task = table.task[0]
+    task.x_slot, task.x_since = _NEWEST_SLOT, UNFILLED
+    task.y_slot, task.y_since = _TREE_SLOT, CURRENT
+    task.fill_from, task.scan_from, task.compare_below = 0, 0, NO_COMPARE
+    for _ in range(steps):
+        if not may_continue(table):
+            return
+        x = task.x = task.y = spanning.newest[0]
+        table.born[x] = DEAD
+        distance, y = run(table)
+        record_merge(table, x, y, distance)
+        spanning.newest[0] = y
