@@ -98,7 +98,7 @@ def _unsupported(job: Job, backend: str, linear_memory: bool) -> str:
 def _advice(job: Job, backend: str, limit: int | None) -> str:
     """Name the smallest change to the call that would make it fit."""
     relaxed = replace(job, match_scipy=False)
-    changes = [(job, [])] + [
+    changes: list[tuple[Job, list[str]]] = [(job, [])] + [
         (relaxed, ["match_scipy=False"]),
         (replace(relaxed, float32=True), ["match_scipy=False", "dtype='float32'"]),
     ] * bool(job.method)
