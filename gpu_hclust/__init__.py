@@ -1,10 +1,15 @@
 """Hierarchical clustering on CUDA and on the CPU, equal to SciPy's bit for bit."""
 
+from typing import TYPE_CHECKING
+
 from ._config import config_context, get_config, set_config
 from ._errors import BackendUnavailableError, InsufficientMemoryError
 from ._job import Plan
+from ._lazy import Lazy as _Lazy
 from ._linkage import linkage, linkage_vector, pdist, plan
 from ._planning import available_backends
+from .trees.cuts import cut
+from .trees.newick import to_newick
 
 __version__ = "0.1.0"
 
@@ -14,10 +19,31 @@ __all__ = [
     "Plan",
     "available_backends",
     "config_context",
+    "cut",
     "get_config",
     "linkage",
     "linkage_vector",
     "pdist",
     "plan",
     "set_config",
+    "to_newick",
 ]
+
+# Each lazy name is listed twice: for the interpreter here, and for type checkers below. One that
+# needs an extra stays out of `__all__`, so that `import *` works without it.
+_LAZY: dict[str, _Lazy] = {
+    # "Name": _Lazy(".module", extra="sklearn"),
+}
+
+if TYPE_CHECKING:
+    pass  # from .module import Name as Name
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = value = _LAZY[name].load(name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *(name for name, lazy in _LAZY.items() if lazy.installed)})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from . import backends
@@ -53,6 +53,13 @@ def choose(job: Job, backend: str | None, linear_memory: bool = False) -> Plan:
     raise InsufficientMemoryError(f"{task} of {job.n:,} rows {shortage}. {advice}")
 
 
+def require_host_memory(needed: int, task: str, advice: str) -> None:
+    """Raise `InsufficientMemoryError` unless a task that has no plan can take `needed` bytes."""
+    limit = get_config()["memory_limit"]
+    if shortage := _lack("host", needed, limit, free_host_bytes, _ALWAYS_FITS):
+        raise InsufficientMemoryError(f"{task} {shortage}. {advice}")
+
+
 def _candidates(job: Job, names: tuple[str, ...]) -> Iterator[Plan]:
     """Fastest first. A device is only opened once one of its plans is the best that is left."""
     plans = [plan for name in names for plan in backends.get(name).plans(job)]
@@ -63,16 +70,25 @@ def _candidates(job: Job, names: tuple[str, ...]) -> Iterator[Plan]:
 
 def _shortage(job: Job, plan: Plan, limit: int | None) -> str | None:
     """Why the plan does not fit, or None if it does."""
-    for place, needed in (("host", plan.host_bytes), ("device", plan.device_bytes)):
-        bounds = [] if limit is None else [(limit, "memory_limit")]
-        if place == "host" and needed > _ALWAYS_FITS:
-            bounds.append(free_host_bytes())
-        if place == "device" and needed:
-            bounds.append((backends.get(plan.backend).free_device_bytes(job), "free device memory"))
-        if bounds and needed > min(bounds)[0]:
-            free, source = min(bounds)
-            return f"needs {_size(needed)} of {place} memory, but {source} leaves {_size(free)}"
-    return None
+
+    def free_device_bytes() -> tuple[int, str]:
+        return backends.get(plan.backend).free_device_bytes(job), "free device memory"
+
+    on_host = _lack("host", plan.host_bytes, limit, free_host_bytes, _ALWAYS_FITS)
+    return on_host or _lack("device", plan.device_bytes, limit, free_device_bytes, 0)
+
+
+def _lack(
+    place: str, needed: int, limit: int | None, room: Callable[[], tuple[int, str]], sure: int
+) -> str | None:
+    """`room` is asked only about more than `sure` bytes."""
+    bounds = [] if limit is None else [(limit, "memory_limit")]
+    if needed > sure:
+        bounds.append(room())
+    if not bounds or needed <= min(bounds)[0]:
+        return None
+    free, source = min(bounds)
+    return f"needs {_size(needed)} of {place} memory, but {source} leaves {_size(free)}"
 
 
 def _with_reason(plan: Plan, refused: list[tuple[Plan, str]]) -> Plan:

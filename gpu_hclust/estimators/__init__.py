@@ -1,0 +1,1 @@
+"""scikit-learn estimators, one a file. `base` holds what they share."""
