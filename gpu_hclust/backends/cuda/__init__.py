@@ -1,0 +1,46 @@
+"""The CUDA backend: distances and the whole merge loop run on the device."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._job import Job, Plan
+from ..._progress import Report, stage
+from ...kernels.formulas.kinds import Fold
+from ..tree import to_linkage
+from . import distances, engines
+from .costs import PRIM_ON_POINTS, plans
+from .driver import Device, adopt, free_bytes, open_device, why_unavailable
+
+__all__ = ["adopt", "free_device_bytes", "linkage", "pdist", "plans", "why_unavailable"]
+
+
+def free_device_bytes(job: Job) -> int:
+    return free_bytes(job.data)
+
+
+def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
+    assert job.method
+    with open_device(job.data) as device:
+        pairs, heights = _merges(device, job, plan, report)
+    return to_linkage(pairs, heights, job.method)
+
+
+def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
+    with open_device(job.data) as device:
+        return distances.to_host(device, job, report)
+
+
+def _merges(device: Device, job: Job, plan: Plan, report: Report) -> engines.Merges:
+    assert job.method
+    if plan.algorithm == PRIM_ON_POINTS:
+        assert job.distance
+        fold = job.distance.formula
+        assert isinstance(fold, Fold)
+        points = distances.load_points(device, job, fold, stage(report, 0.0, 0.02))
+        shape = job.n, job.d
+        return engines.prim_on_points(device, points, shape, fold, stage(report, 0.02, 1.0))
+    if job.method.order == "spanning" and distances.is_ready_matrix(job):
+        return engines.on_matrix(device, job.data, job.n, job.method, report)
+    matrix = distances.build_matrix(device, job, stage(report, 0.0, 0.3))
+    return engines.on_matrix(device, matrix, job.n, job.method, stage(report, 0.3, 1.0))

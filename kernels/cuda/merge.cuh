@@ -1,0 +1,41 @@
+// One sweep over the condensed matrix: a Lance-Williams update, fused with two searches.
+#include "crew.cuh"
+#include "forest.cuh"
+#include "update.cuh"
+
+enum Search { ALL_INDICES, HIGHER_INDICES };
+
+// Cluster i's part of a sweep. The union takes index y, and dead clusters cost no matrix access.
+// After an update, refresh(cluster, distance) mends what i knows of its nearest neighbour.
+template <Search SEARCH, class Refresh>
+__device__ void visit_cluster(const Forest& forest, double* matrix, const Order& order, int i,
+                              Findings& found, Refresh refresh) {
+  const Cluster cluster = forest.clusters[i];
+  if (cluster.size == 0 || i == order.y) return;
+  const auto searches = [](int from, int to) { return SEARCH == ALL_INDICES ? to != from : to > from; };
+
+  // All three loads are under way before the first is used.
+  const bool scans = order.row != NONE && searches(order.row, i);
+  const double to_row = scans ? matrix[unordered_offset(forest.n, order.row, i)] : 0.0;
+  if (order.merges()) {
+    double& to_y = matrix[unordered_offset(forest.n, order.y, i)];
+    const double to_x = matrix[unordered_offset(forest.n, order.x, i)];
+    const double distance =
+        update(to_x, to_y, order.height, order.x_size, order.y_size, cluster.size);
+    to_y = distance;
+    if (searches(order.y, i) || !is_finite(distance)) found.merged.offer_checked(distance, i);
+    // Only this thread has the scanned row's new distance to y.
+    if (i == order.row && searches(i, order.y)) found.scanned.offer(distance, order.y);
+    refresh(cluster, distance);
+  }
+  if (scans) found.scanned.offer(to_row, i);
+}
+
+// Notes the merge of x < y, and returns the order that carries it out.
+__device__ inline Order start_merge(const Forest& forest, int merge, int x, int y, double height) {
+  const int x_size = forest.clusters[x].size, y_size = forest.clusters[y].size;
+  forest.record(merge, x, y, height);
+  forest.clusters[x].size = 0;
+  forest.clusters[y].size = x_size + y_size;
+  return {NONE, x, y, x_size, y_size, height};
+}

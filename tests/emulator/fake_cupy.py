@@ -1,0 +1,67 @@
+"""The few names of CuPy that `gpu_hclust.backends.cuda.driver` uses, on an emulated card."""
+
+import ctypes
+from types import SimpleNamespace
+
+import numpy as np
+
+from .arrays import DeviceArray
+from .card import Kernel
+
+
+class Namespace(SimpleNamespace):
+    __hash__ = object.__hash__  # as a module is
+    __eq__ = object.__eq__
+
+
+def fake_cupy(card):
+    def raw_kernel(code, name, options=(), *, enable_cooperative_groups=False):
+        return Kernel(card, code, name, enable_cooperative_groups)
+
+    def asarray(array):
+        if not hasattr(array, "__cuda_array_interface__"):
+            return DeviceArray.wrap(np.array(array), card.current_device)
+        view = SimpleNamespace(__array_interface__=array.__cuda_array_interface__, owner=array)
+        return DeviceArray.wrap(np.asarray(view), card.current_device)
+
+    pool = Namespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
+    return Namespace(
+        ndarray=DeviceArray,
+        asarray=asarray,
+        from_dlpack=lambda array: array.__dlpack__(),
+        RawKernel=raw_kernel,
+        get_default_memory_pool=lambda: pool,
+        cuda=_cuda(card),
+    )
+
+
+def _cuda(card):
+    class Device:
+        def __init__(self, device=None):
+            self.id = card.current_device if device is None else device
+            self.compute_capability = "{}{}".format(*card.capability)
+            self.attributes = {"MultiProcessorCount": card.processors}
+
+        def __enter__(self):
+            self._outer, card.current_device = card.current_device, self.id
+            return self
+
+        def __exit__(self, *error):
+            card.current_device = self._outer
+
+    stream = Namespace(ptr=0, synchronize=lambda: None)
+    return Namespace(
+        Device=Device,
+        UnownedMemory=lambda ptr, size, owner, device_id: Namespace(ptr=ptr, device_id=device_id),
+        MemoryPointer=lambda mem, offset: Namespace(ptr=mem.ptr + offset, device_id=mem.device_id),
+        get_current_stream=lambda: stream,
+        nvrtc=Namespace(getVersion=lambda: (13, 0)),
+        runtime=Namespace(
+            driverGetVersion=lambda: 13_000,
+            getDeviceCount=lambda: 2,
+            malloc=card.malloc,
+            free=card.free,
+            memGetInfo=lambda: (card.memory - card.used_bytes, card.memory),
+            memsetAsync=lambda ptr, value, size, stream: ctypes.memset(ptr, value, size),
+        ),
+    )
