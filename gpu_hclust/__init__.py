@@ -8,6 +8,9 @@ from ._job import Plan
 from ._lazy import Lazy as _Lazy
 from ._linkage import linkage, linkage_vector, pdist, plan
 from ._planning import available_backends
+from .analysis.divisive import divisive
+from .analysis.late import Outliers, outliers
+from .analysis.suggestion import Suggestion, suggest_k
 from .trees.cuts import cut
 from .trees.newick import to_newick
 
@@ -16,16 +19,21 @@ __version__ = "0.1.0"
 __all__ = [
     "BackendUnavailableError",
     "InsufficientMemoryError",
+    "Outliers",
     "Plan",
+    "Suggestion",
     "available_backends",
     "config_context",
     "cut",
+    "divisive",
     "get_config",
     "linkage",
     "linkage_vector",
+    "outliers",
     "pdist",
     "plan",
     "set_config",
+    "suggest_k",
     "to_newick",
 ]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from . import backends
@@ -33,10 +33,7 @@ def available_backends() -> list[str]:
 
 def choose(job: Job, backend: str | None, linear_memory: bool = False) -> Plan:
     """The fastest plan that fits. Raises `InsufficientMemoryError` if none does."""
-    config = get_config()
-    name = config["backend"] if backend is None else check_backend(backend)
-    if name != "auto" and (cause := backends.get(name).why_unavailable()):
-        raise BackendUnavailableError(f"backend={name!r} is not available: {cause}")
+    config, name = get_config(), _available(backend)
     refused: list[tuple[Plan, str]] = []
     for plan in _candidates(job, _ALL if name == "auto" else (name,)):
         if linear_memory and not plan.linear_memory:
@@ -58,6 +55,28 @@ def require_host_memory(needed: int, task: str, advice: str) -> None:
     limit = get_config()["memory_limit"]
     if shortage := _lack("host", needed, limit, free_host_bytes, _ALWAYS_FITS):
         raise InsufficientMemoryError(f"{task} {shortage}. {advice}")
+
+
+def ranked(job: Job, backend: str | None) -> Iterator[Plan]:
+    """The plans on the named backend, or on any, fastest first, whether they fit or not."""
+    name = _available(backend)
+    return _candidates(job, _ALL if name == "auto" else (name,))
+
+
+def first_that_fits(job: Job, plans: Iterable[Plan], task: str, advice: str) -> Plan:
+    """For work other than a linkage. Raises `InsufficientMemoryError` if no plan fits."""
+    shortage = None
+    for plan in plans:
+        if (shortage := _shortage(job, plan, get_config()["memory_limit"])) is None:
+            return plan
+    raise InsufficientMemoryError(f"{task} of {job.n:,} rows {shortage}. {advice}")
+
+
+def _available(backend: str | None) -> str:
+    name = get_config()["backend"] if backend is None else check_backend(backend)
+    if name != "auto" and (cause := backends.get(name).why_unavailable()):
+        raise BackendUnavailableError(f"backend={name!r} is not available: {cause}")
+    return name
 
 
 def _candidates(job: Job, names: tuple[str, ...]) -> Iterator[Plan]:

@@ -37,7 +37,7 @@ def check_values(job: Job) -> None:
 
 def explain_fault(job: Job, i: int, j: int) -> ValueError:
     """The error for a non-finite distance between the clusters that hold rows i < j."""
-    value = _pair_distance(job, i, j)
+    value = pair_distance(job, i, j)
     if math.isfinite(value) and job.method:
         cause = f"the distances overflow float64 in {job.method.name} linkage. Scale them down"
     elif job.distance is None:
@@ -57,7 +57,7 @@ def explain_fault(job: Job, i: int, j: int) -> ValueError:
     return ValueError(f"The distance matrix {_FINITE}, but {cause}.")
 
 
-def _pair_distance(job: Job, i: int, j: int) -> float:
+def pair_distance(job: Job, i: int, j: int) -> float:
     if job.layout == "condensed":
         return float(job.data[i * job.n - i * (i + 1) // 2 + j - i - 1])
     if job.distance is None:

@@ -29,6 +29,9 @@ class Backend(Protocol):
     def pdist(self, job: Job, plan: Plan, report: Report) -> np.ndarray:
         """SciPy's condensed distances, on the host, NaN and infinities included."""
 
+    def group_sums(self, job: Job, groups: np.ndarray, report: Report) -> np.ndarray:
+        """At `[g, i]`, the summed distances from row i to the other rows whose group is g."""
+
 
 @functools.cache
 def get(name: str) -> Backend:

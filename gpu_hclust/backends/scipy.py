@@ -9,7 +9,7 @@ import numpy as np
 from .._arrays import host_floats, host_floats_bytes
 from .._job import Job, Plan
 from .._progress import Report
-from . import cpu
+from . import by_rows, cpu
 
 _SECONDS_PER_PAIR = 25e-9
 _SECONDS_PER_TERM = 0.6e-9
@@ -69,6 +69,10 @@ def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
         result = distance.pdist(data, job.distance.spec, **job.distance.estimated_params(data))
     _seconds_spent += time.perf_counter() - start
     return result
+
+
+def group_sums(job: Job, groups: np.ndarray, report: Report) -> np.ndarray:
+    return by_rows.group_sums(job, groups, report)
 
 
 def _is_tree(Z: np.ndarray) -> bool:

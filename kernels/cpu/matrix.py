@@ -42,6 +42,10 @@ class Matrix(Source):
             offsets[: len(columns)] = offsets[columns]
             offsets[len(columns) :] = offsets[len(columns) - 1]
 
+    def words(self) -> tuple[np.ndarray, np.ndarray]:
+        starts, origins = self._starts.view(np.uint64), self._origins.view(np.uint64)
+        return starts.reshape(-1, 1, 1), origins.reshape(-1, 1, 1)
+
 
 class Triangle(Matrix):
     """Our own condensed matrix. It ends a buffer whose front holds the merged clusters' rows."""

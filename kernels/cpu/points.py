@@ -49,6 +49,9 @@ class Points(Source):
         _keep_points(self._panels.view(np.uint64), columns)
         self._norms[: len(columns)] = self._norms[columns]
 
+    def words(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._panels.view(np.uint64), self._norms.view(np.uint64).reshape(-1, 1, 1)
+
 
 def _is_packed(formula: Fold | RowFunction) -> bool:
     return isinstance(formula, Fold) and formula.packed

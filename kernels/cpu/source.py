@@ -57,6 +57,10 @@ class Source(ABC):
     def keep(self, columns: np.ndarray) -> None:
         """Move the given ascending columns to the front."""
 
+    @abstractmethod
+    def words(self) -> tuple[np.ndarray, np.ndarray]:
+        """Views of all that is kept per column, laid out as panels, for moving columns about."""
+
     def shrink(self) -> np.ndarray:
         """Return a longer arena. Only a `Triangle` starts with less than the worst case."""
         raise AssertionError("the arena was too short")

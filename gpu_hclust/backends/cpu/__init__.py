@@ -51,6 +51,12 @@ def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
     return out
 
 
+def group_sums(job: Job, groups: np.ndarray, report: Report) -> np.ndarray:
+    from . import passes
+
+    return passes.group_sums(job, groups, report)
+
+
 def _plan(job: Job, algorithm: str, stored: bool, reason: str) -> Plan:
     threads = min(thread_limit(), 1 + job.n // 1000)
     seconds = costs.start_up_seconds() + costs.core_seconds(job, stored) / threads
