@@ -87,9 +87,8 @@ def plan_silhouettes(job: Job, count: int, backend: str | None) -> Plan:
     host = sums + costs.host_bytes(job, stored=False) + 8 * min(count * job.n, _CELLS_PER_BLOCK)
 
     def resized(plan: Plan) -> Plan:
-        return replace(
-            plan, host_bytes=host, device_bytes=plan.device_bytes and plan.device_bytes + sums
-        )
+        device = plan.device_bytes and plan.device_bytes + 2 * sums + 16 * job.n
+        return replace(plan, host_bytes=host, device_bytes=device)
 
     advice = "Lower the largest k, or pass sample_size."
     return first_that_fits(job, map(resized, ranked(job, backend)), "The silhouette pass", advice)

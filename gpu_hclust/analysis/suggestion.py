@@ -126,10 +126,10 @@ def suggest_k(
     >>> from gpu_hclust import linkage
     >>> X = [[0], [1], [2], [20], [21], [22], [50], [52]]
     >>> suggest_k(linkage(X, "average"), X, ks=[2, 3, 4])
-    k  height   gap  relative gap   silhouette   within SS   smallest
-    2      30    20         50.0%       0.7602         606          2
-    3      11    18         90.0%*      0.9329*          6*         2
-    4    1.75   0.5         25.0%       0.6995           4          1
+    k  height  gap  relative gap   silhouette   within SS   smallest
+    2      30   20         50.0%       0.7366         606          2
+    3      11   18         90.0%*      0.9332*          6*         2
+    4    1.75  0.5         25.0%       0.6999           4          1
     * Picks: gap 3, silhouette 3, elbow 3.
     k = 3: the gap and the elbow agree.
     """

@@ -10,7 +10,9 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import silhouette_score
 
 import gpu_hclust as gh
+from gpu_hclust.backends import cuda
 from tests import datasets
+from tests.emulator import emulated_device, to_device
 
 
 def assert_silhouettes(result, Z, distances):
@@ -24,6 +26,15 @@ def test_silhouettes_are_scikit_learns(backend, rows, sample):
     X = datasets.SAMPLES[sample](min(rows, 1100))
     Z = hierarchy.linkage(X, "average")
     assert_silhouettes(gh.suggest_k(Z, X, [2, 3, 7, 20], backend=backend), Z, pdist(X))
+
+
+def test_the_device_sums_over_many_bands_and_pieces(monkeypatch):
+    monkeypatch.setattr(cuda.distances, "BAND_CELLS", 1000)
+    monkeypatch.setattr(cuda.passes, "_PIECE", 40)
+    X = datasets.blobs(130, 3)
+    Z = hierarchy.linkage(X, "ward")
+    with emulated_device(seed=1):
+        assert_silhouettes(gh.suggest_k(Z, to_device(X), [2, 3], backend="cuda"), Z, pdist(X))
 
 
 def chessboard(u, v):
@@ -85,9 +96,9 @@ def test_the_silhouette_decides_when_the_others_differ():
 
 
 def test_a_sample_gives_the_silhouettes_of_its_rows():
-    X = np.vstack([[[99.0, 99.0]], datasets.blobs(300, 2)])
+    X, rows = datasets.blobs(300, 2), np.random.default_rng(0).choice(300, 60, replace=False)
+    X[np.setdiff1d(range(300), rows)[0]] = 99
     Z = hierarchy.linkage(X, "single")
-    rows = np.sort(np.random.default_rng(0).choice(len(X), 60, replace=False))
     result = gh.suggest_k(Z, X, sample_size=60)
     assert np.isnan(result.silhouette[0])  # the sample misses the far row
     for k, score in zip(result.ks[1:], result.silhouette[1:], strict=True):

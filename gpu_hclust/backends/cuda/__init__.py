@@ -11,8 +11,17 @@ from ..tree import to_linkage
 from . import distances, engines
 from .costs import PRIM_ON_POINTS, plans
 from .driver import Device, adopt, free_bytes, open_device, why_unavailable
+from .passes import group_sums
 
-__all__ = ["adopt", "free_device_bytes", "linkage", "pdist", "plans", "why_unavailable"]
+__all__ = [
+    "adopt",
+    "free_device_bytes",
+    "group_sums",
+    "linkage",
+    "pdist",
+    "plans",
+    "why_unavailable",
+]
 
 
 def free_device_bytes(job: Job) -> int:

@@ -89,8 +89,8 @@ def build_matrix(device: Device, job: Job, report: Report) -> Buffer:
         for i, row in enumerate(job.distance.scipy_rows(job.data)):
             device.upload(row, matrix.part(row_start(job.n, i)))
             report(row_start(job.n, i + 1) / job.pairs)
-    elif band := _band(device, job, stage(report, 0.0, 0.1)):
-        for first, last in _bands(job, _MOST_GRID_ROWS, stage(report, 0.1, 1.0)):
+    elif band := band_kernel(device, job, stage(report, 0.0, 0.1)):
+        for first, last in bands(job, _MOST_GRID_ROWS, stage(report, 0.1, 1.0)):
             band(first, last, matrix.part(row_start(job.n, first)))
             device.synchronize()
     else:
@@ -101,23 +101,27 @@ def build_matrix(device: Device, job: Job, report: Report) -> Buffer:
 
 def to_host(device: Device, job: Job, report: Report) -> np.ndarray:
     """The condensed matrix on the host. The device holds only a band of it at a time."""
-    band = _band(device, job, stage(report, 0.0, 0.05))
+    band = band_kernel(device, job, stage(report, 0.0, 0.05))
     if band is None:
         return _on_host(job, report)
-    out, most_rows = np.empty(job.pairs), min(_MOST_GRID_ROWS, max(1, BAND_CELLS // job.n))
+    out, most_rows = np.empty(job.pairs), band_rows(job.n)
     buffer = device.empty(min(job.pairs, most_rows * job.n), float)
-    for first, last in _bands(job, most_rows, stage(report, 0.05, 1.0)):
+    for first, last in bands(job, most_rows, stage(report, 0.05, 1.0)):
         piece = out[row_start(job.n, first) : row_start(job.n, last)]
         band(first, last, buffer)
         device.download(buffer.part(0, len(piece)), piece)
     return out
 
 
+def band_rows(n: int) -> int:
+    return min(_MOST_GRID_ROWS, max(1, BAND_CELLS // n))
+
+
 def _on_host(job: Job, report: Report) -> np.ndarray:
     return backends.get("cpu").pdist(replace(job, method=None), host_plan(job), report)
 
 
-def _bands(job: Job, most_rows: int, report: Report) -> Iterator[tuple[int, int]]:
+def bands(job: Job, most_rows: int, report: Report) -> Iterator[tuple[int, int]]:
     first, amounts = 0, slices(_FIRST_TERMS // (job.n * job.d), most_rows)
     while first < job.n - 1:
         rows = next(amounts)
@@ -127,7 +131,7 @@ def _bands(job: Job, most_rows: int, report: Report) -> Iterator[tuple[int, int]
         report(row_start(job.n, last) / job.pairs)
 
 
-def _band(device: Device, job: Job, report: Report) -> Band | None:
+def band_kernel(device: Device, job: Job, report: Report) -> Band | None:
     """Load the rows for a distance kernel; None if the host has to compute the distances."""
     assert job.distance
     formula = job.distance.formula
