@@ -40,11 +40,13 @@ __all__ = [
 # Each lazy name is listed twice: for the interpreter here, and for type checkers below. One that
 # needs an extra stays out of `__all__`, so that `import *` works without it.
 _LAZY: dict[str, _Lazy] = {
-    # "Name": _Lazy(".module", extra="sklearn"),
+    "AgglomerativeClustering": _Lazy(".estimators.agglomerative", extra="sklearn"),
+    "FeatureAgglomeration": _Lazy(".estimators.features", extra="sklearn"),
 }
 
 if TYPE_CHECKING:
-    pass  # from .module import Name as Name
+    from .estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+    from .estimators.features import FeatureAgglomeration as FeatureAgglomeration
 else:
 
     def __getattr__(name: str) -> object:

@@ -18,7 +18,8 @@ def as_array(y: Any) -> Any:
         return y
     if y.dtype.kind == "c":
         raise ValueError("The input is complex. Pass real numbers, such as abs(X).")
-    if y.dtype.kind in "mMV":
+    # JAX's narrow types, such as bfloat16, are of kind V too.
+    if y.dtype.kind in "mMV" and not np.can_cast(y.dtype, np.float64):
         raise ValueError(f"The input must hold numbers, but its dtype is {y.dtype}.")
     try:
         return y.astype(np.float64)
@@ -49,7 +50,13 @@ def host_floats_bytes(array: Any) -> int:
 
 
 def _view(y: Any) -> Any:
-    if _lives_on_gpu(y):
+    torch = sys.modules.get("torch")
+    if torch and isinstance(y, torch.Tensor):
+        # NumPy and CuPy have no gradients and no bfloat16.
+        y = (y.float() if y.dtype == torch.bfloat16 else y).detach()
+        if not y.is_cuda:
+            return y.numpy(force=True)
+    if lives_on_gpu(y):
         from .backends.cuda import adopt
 
         return adopt(y)
@@ -59,13 +66,38 @@ def _view(y: Any) -> Any:
     masked = sys.modules.get("numpy.ma")
     if masked and masked.is_masked(y):
         raise ValueError("The input has masked cells. Fill them, or drop their rows.")
+    if hasattr(y, "columns") and hasattr(y, "dtypes"):
+        return _frame(y)
     try:
         return np.asarray(y)
     except ValueError as error:
         raise ValueError(f"Every row of the input must have the same length: {error}") from None
 
 
-def _lives_on_gpu(y: Any) -> bool:
+def _frame(frame: Any) -> np.ndarray:
+    """The values of a pandas or polars frame. An error names the column at fault."""
+    # Beside numbers, polars would hand over its dates as plain counts.
+    dated = [hasattr(dtype, "is_temporal") and dtype.is_temporal() for dtype in frame.dtypes]
+    if not any(dated) and (values := np.asarray(frame)).dtype.kind in "biufc":
+        return values
+    values = np.empty(frame.shape)
+    columns = frame.items() if hasattr(frame, "items") else ((c.name, c) for c in frame)
+    for j, (name, column) in enumerate(columns):
+        try:
+            values[:, j] = as_array(column.astype(float) if _has_gaps(column) else column)
+        except ValueError as error:
+            raise ValueError(
+                f"Column {name!r} does not hold real numbers. Drop it, or encode it. {error}"
+            ) from None
+    return values
+
+
+def _has_gaps(column: Any) -> bool:
+    """Whether a pandas column of numbers holds NA, which NumPy cannot convert."""
+    return getattr(column.dtype, "kind", "O") in "biuf" and column.hasnans
+
+
+def lives_on_gpu(y: Any) -> bool:
     if hasattr(type(y), "__dlpack_device__"):
         return y.__dlpack_device__()[0] in _DLPACK_CUDA
     return hasattr(y, "__cuda_array_interface__")

@@ -91,12 +91,12 @@ def linkage(
         sample_weight=sample_weight,
     )
     if not optimal_ordering:
-        return _build(job, choose(job, backend), progress)
+        return build(job, choose(job, backend), progress)
 
     from scipy.cluster.hierarchy import optimal_leaf_ordering
 
     choose(replace(job, method=None), "scipy")  # the ordering needs every distance at once
-    Z = _build(job, choose(job, backend), progress)
+    Z = build(job, choose(job, backend), progress)
     return optimal_leaf_ordering(Z, _condensed(replace(job, method=None), backend, progress))
 
 
@@ -133,7 +133,7 @@ def linkage_vector(
     )
     if job.layout != "observations":
         raise ValueError("linkage_vector takes observations. For distances, call linkage.")
-    return _build(job, choose(job, backend, linear_memory=True), progress)
+    return build(job, choose(job, backend, linear_memory=True), progress)
 
 
 def pdist(
@@ -197,7 +197,8 @@ def plan(
     return choose(job, backend)
 
 
-def _build(job: Job, chosen: Plan, progress: ProgressLike) -> np.ndarray:
+def build(job: Job, chosen: Plan, progress: ProgressLike) -> np.ndarray:
+    """Check the values of a planned job, and run it."""
     assert job.method
     check_values(job)
     with Progress(progress, f"{job.method.name} linkage") as report:

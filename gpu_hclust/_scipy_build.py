@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ._originals import original
 from .kernels.formulas import reference
 from .kernels.formulas.kinds import Fold, Metric, RowFunction
 from .kernels.formulas.metrics import METRICS
@@ -60,4 +61,4 @@ def _probe(
     if weighted:
         params["w"] = rng.random(d)
     vector = metric.vector(params, d) if metric.vector else params.get("w", np.empty(0))
-    return metric.rows(X) if metric.rows else X, vector, pdist(X, metric.name, **params)
+    return metric.rows(X) if metric.rows else X, vector, original(pdist)(X, metric.name, **params)

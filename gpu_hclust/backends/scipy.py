@@ -8,6 +8,7 @@ import numpy as np
 
 from .._arrays import host_floats, host_floats_bytes
 from .._job import Job, Plan
+from .._originals import original
 from .._progress import Report
 from . import by_rows, cpu
 
@@ -44,7 +45,7 @@ def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
     distances = pdist(job, plan, report)
     start = time.perf_counter()
     try:
-        Z = hierarchy.linkage(distances, job.method.name)
+        Z = original(hierarchy.linkage)(distances, job.method.name)
     except ValueError:
         Z = None
     _seconds_spent += time.perf_counter() - start
@@ -66,7 +67,9 @@ def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
         data = data.copy()  # a caller's function might write to its arguments
     start = time.perf_counter()
     with np.errstate(all="ignore"):
-        result = distance.pdist(data, job.distance.spec, **job.distance.estimated_params(data))
+        result = original(distance.pdist)(
+            data, job.distance.spec, **job.distance.estimated_params(data)
+        )
     _seconds_spent += time.perf_counter() - start
     return result
 

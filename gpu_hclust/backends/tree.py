@@ -12,4 +12,4 @@ def to_linkage(pairs: np.ndarray, heights: np.ndarray, method: Method) -> np.nda
     from ..kernels.cpu.union import label
 
     order = np.argsort(heights, kind="stable") if method.monotone else np.arange(len(heights))
-    return label(np.ascontiguousarray(pairs, dtype=np.int64), heights, order)
+    return label(np.ascontiguousarray(pairs, dtype=np.int64), heights, order, method.sided)

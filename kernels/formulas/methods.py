@@ -30,6 +30,8 @@ class Method:
     euclidean: bool = False
     #: The starting distance of two rows that stand for nx and ni copies; for weighted jobs only.
     start: Callable[[Value, Value, Value], Value] = _unscaled
+    #: Whether Z keeps each merge's two sides in the engine's order, not the lower id first.
+    sided: bool = False
 
     @property
     def monotone(self) -> bool:

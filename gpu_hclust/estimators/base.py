@@ -1,0 +1,103 @@
+"""What estimators built on a tree share: their options, and cutting the tree once it is fitted."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from sklearn.cluster._agglomerative import _hc_cut
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from .._arrays import as_array, lives_on_gpu, to_host
+from .._config import BACKEND_NAMES
+from ..kernels.formulas.methods import METHODS
+from ..kernels.formulas.metrics import METRICS
+from ..trees.tree import check_tree
+
+_METRIC_NAMES = {*METRICS, "precomputed", "haversine", "manhattan", "l1", "l2"}
+
+#: scikit-learn's `_parameter_constraints`, for whichever of these an estimator takes.
+CONSTRAINTS: dict[str, list[Any]] = {
+    "n_clusters": [Interval(numbers.Integral, 1, None, closed="left"), None],
+    "distance_threshold": [Interval(numbers.Real, 0, None, closed="left"), None],
+    "linkage": [StrOptions(set(METHODS))],
+    "metric": [StrOptions(_METRIC_NAMES), callable],
+    "metric_params": [dict, None],
+    "backend": [StrOptions(set(BACKEND_NAMES)), None],
+    "match_scipy": ["boolean"],
+}
+
+
+def checked_rows(estimator: Any, X: Any, **options: Any) -> np.ndarray:
+    """`validate_data`, which also takes a GPU array and names a frame's text column."""
+    if lives_on_gpu(X):
+        X = to_host(as_array(X))
+    try:
+        return validate_data(estimator, X, **options)
+    except ValueError:
+        if hasattr(X, "dtypes"):
+            as_array(X)
+        raise
+
+
+def checked_weights(sample_weight: Any, X: np.ndarray) -> np.ndarray | None:
+    """Non-negative float64 weights, not all zero; None if they change nothing."""
+    if sample_weight is None:
+        return None
+    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if not weights.any():
+        raise ValueError("sample_weight must hold at least one value that is not zero.")
+    return None if (weights == 1).all() else weights
+
+
+def check_one_level(n_clusters: Any, distance_threshold: Any) -> None:
+    if (n_clusters is None) == (distance_threshold is None):
+        raise ValueError(
+            "Exactly one of n_clusters and distance_threshold has to be set, and the other "
+            "needs to be None."
+        )
+
+
+class TreeCutMixin:
+    """Cuts a fitted `linkage_matrix_` and `children_` with scikit-learn's numbering."""
+
+    n_clusters: int | None
+    distance_threshold: float | None
+    linkage_matrix_: Any
+    children_: np.ndarray
+
+    def cut(
+        self, n_clusters: int | None = None, *, distance_threshold: float | None = None
+    ) -> np.ndarray:
+        """Return the labels that a fit with this level would give, and change nothing."""
+        check_is_fitted(self, "linkage_matrix_")
+        check_one_level(n_clusters, distance_threshold)
+        for name, value in (("n_clusters", n_clusters), ("distance_threshold", distance_threshold)):
+            allowed = CONSTRAINTS[name][0]
+            if value is not None and not allowed.is_satisfied_by(value):
+                raise ValueError(f"{name} must be {allowed}, not {value!r}.")
+        if self.linkage_matrix_ is None:
+            raise ValueError("Only a part of the tree was built. Fit with compute_full_tree=True.")
+        return self._labels_at(n_clusters, distance_threshold)
+
+    def recut(
+        self, n_clusters: int | None = None, *, distance_threshold: float | None = None
+    ) -> Self:
+        """Move the estimator to another level, as `set_params` and `fit` would, but at once."""
+        self._set_labels(self.cut(n_clusters, distance_threshold=distance_threshold))
+        self.n_clusters, self.distance_threshold = n_clusters, distance_threshold
+        return self
+
+    def _labels_at(self, n_clusters: int | None, distance_threshold: float | None) -> np.ndarray:
+        if n_clusters is None:
+            n_clusters = 1 + int(np.count_nonzero(self._cut_heights() >= distance_threshold))
+        return _hc_cut(n_clusters, self.children_, len(self.children_) + 1)
+
+    def _cut_heights(self) -> np.ndarray:
+        """A merge that sits on a higher one goes with it."""
+        return check_tree(self.linkage_matrix_).peaks
+
+    def _set_labels(self, labels: np.ndarray) -> None:
+        self.labels_, self.n_clusters_ = labels, int(labels.max()) + 1
