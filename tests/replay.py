@@ -35,12 +35,12 @@ def assert_correct_tree(
 
 
 def absolute_term(y, method, metric):
-    """The promised term, but with the typical row's radius, so that an outlier excuses nothing."""
+    """The promised term, but with the radius of 90% of the rows: an outlier excuses nothing."""
     if y.ndim == 1:
         return 0.0
     if metric in ("cosine", "correlation"):
         return 1e-14
-    radius = np.median(np.linalg.norm(y - np.median(y, axis=0), axis=1))
+    radius = np.quantile(np.linalg.norm(y - np.median(y, axis=0), axis=1), 0.9, method="lower")
     if method in _SQUARED:
         return 1e-14 * radius
     return 1e-18 * radius**2 if (method, metric) == ("average", "sqeuclidean") else 0.0

@@ -170,6 +170,39 @@ def smallest(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def zeros_like(_: Any, array: Any) -> Any:
+    """A vector of zeros of the array's dtype."""
+    kind = Vector(array.dtype)
+    return kind(array), lambda context, builder, signature, args: context.get_constant_null(kind)
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of a float vector's lanes, in whichever order is fastest."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        while (half := value.type.count // 2) > 0:
+            picks = ir.VectorType(ir.IntType(32), half)
+            low, high = (picks(list(range(k, k + half))) for k in (0, half))
+            value = builder.fadd(*(builder.shuffle_vector(value, value, p) for p in (low, high)))
+        return builder.extract_element(value, INT64(0))
+
+    return vector.element(vector), build
+
+
+@intrinsic
+def multiply_add(_: Any, x: Any, y: Any, z: Any) -> Any:
+    """`x*y + z`, fused where the CPU can. Not for code that must give SciPy's bits."""
+    kind = _common(x, y, z)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return call_intrinsic(builder, "fmuladd", *_as(kind, context, builder, (x, y, z), args))
+
+    return kind(x, y, z), build
+
+
+@intrinsic
 def update(_: Any, method: Any, a: Any, b: Any, h: Any, nx: Any, ny: Any, ni: Any) -> Any:
     """`Method.update` of the method with the given code, on vectors or on scalars."""
     return _by_method("update", a, b, h, nx, ny, ni)

@@ -7,7 +7,7 @@ import numpy as np
 from ..._job import Job, Plan
 from ..._progress import Report
 from ..tree import to_linkage
-from . import costs
+from . import costs, means
 from .workers import Workers, thread_limit
 
 #: Up to this depth, storing the distances would save little time and double the memory.
@@ -31,13 +31,18 @@ def plans(job: Job) -> list[Plan]:
         found.append(_plan(job, order, False, f"distances are {origin}, so no matrix is built"))
     if not in_place or (order != "spanning" and costs.depth(job) > _SHALLOW):
         found.append(_plan(job, f"{order}+matrix", True, "distances are computed once and stored"))
+    if means.covers(job):
+        found.append(means.plan(job, _threads(job)))
     return found
 
 
 def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
+    assert job.method
+    if plan.algorithm in means.ALGORITHMS.values():
+        return to_linkage(*means.merges(job, report), job.method)
+
     from . import sequential
 
-    assert job.method
     stored = plan.algorithm.endswith("+matrix")
     return to_linkage(*sequential.merges(job, stored, report), job.method)
 
@@ -58,7 +63,10 @@ def group_sums(job: Job, groups: np.ndarray, report: Report) -> np.ndarray:
 
 
 def _plan(job: Job, algorithm: str, stored: bool, reason: str) -> Plan:
-    threads = min(thread_limit(), 1 + job.n // 1000)
-    seconds = costs.start_up_seconds() + costs.core_seconds(job, stored) / threads
+    seconds = costs.start_up_seconds() + costs.core_seconds(job, stored) / _threads(job)
     linear = algorithm == "spanning"
     return Plan("cpu", algorithm, costs.host_bytes(job, stored), 0, seconds, reason, linear)
+
+
+def _threads(job: Job) -> int:
+    return min(thread_limit(), 1 + job.n // 1000)

@@ -1,0 +1,173 @@
+"""The two ways to find neighbours among means: a tree of boxes, and matrix products."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ...._progress import Report, stage
+from ....kernels.cpu.means import boxes, products, shortlists, sketch
+from ....kernels.cpu.means.clusters import NOBODY, Clusters, roots
+from ....kernels.cpu.means.partition import arrange
+from ....kernels.cpu.means.shortlists import Shortlists, make_lists
+from ....kernels.cpu.vector import LANES
+from ...means.start import Start
+from ..workers import Workers
+from .prices import PRODUCTS_LIST, TREE_LIST, exact_seconds, pair_seconds, visit_seconds
+
+_TASK_SECONDS = 3e-3
+_RUN = 1 << 13  # points that stay in cache while they are split all the way down
+_PROBES = 64
+_LEAST_BLOCKS = 8
+
+
+def in_pieces(
+    workers: Workers,
+    work: Callable[[slice], object],
+    count: int,
+    seconds: float,
+    report: Report = id,
+) -> None:
+    """Apply `work` to slices of `count` items that take about `seconds` each."""
+    step = max(1, int(max(_TASK_SECONDS / 8, min(_TASK_SECONDS, count * seconds / 16)) / seconds))
+    pieces = (slice(lo, min(lo + step, count)) for lo in range(0, count, step))
+    workers.each(work, pieces, lambda piece: report(piece.stop / count))
+
+
+def kd_order(points: np.ndarray, ids: np.ndarray, workers: Workers) -> np.ndarray:
+    order, span = ids.copy(), 1 << (len(ids) - 1).bit_length()
+
+    def split(task: tuple[int, int, int]) -> None:
+        run = order[task[0] : task[0] + task[1]]
+        arrange(points, run, np.empty(len(run)), *task[1:])
+
+    while span > LANES:
+        last = span if span > _RUN else 2 * LANES
+        workers.each(split, [(lo, span, last) for lo in range(0, len(ids), span)])
+        span = last // 2
+    return order
+
+
+class Tree:
+    """Exact searches that skip distant boxes."""
+
+    list_length = TREE_LIST
+
+    def __init__(self, clusters: Clusters, order: np.ndarray, workers: Workers) -> None:
+        self.clusters, self.workers, self._foreign = clusters, workers, False
+        self.boxes = boxes.make_boxes(clusters, order)
+        #: What one search takes, judged by the nodes that a few of them visit.
+        self.seconds = self._probe(order[:: 1 + len(order) // _PROBES].copy())
+
+    def relabel(self, labels: np.ndarray) -> None:
+        boxes.retag(self.boxes, labels)
+        self._foreign = True
+
+    def fill(self, queries: np.ndarray, lists: Shortlists, report: Report) -> None:
+        def work(piece: slice) -> None:
+            stack = boxes.make_stack()
+            boxes.fill(self.clusters, self.boxes, lists, queries[piece], stack, self._foreign)
+
+        in_pieces(self.workers, work, len(queries), self.seconds, report)
+
+    def update(self, changed: np.ndarray, live: int) -> None:
+        if 2 * live > len(self.boxes.ids):
+            boxes.reseat(self.clusters, self.boxes, changed)
+        else:
+            self.rebuild()
+
+    def rebuild(self) -> None:
+        c, ids = self.clusters, self.boxes.ids
+        self.boxes = boxes.make_boxes(c, kd_order(c.means, ids[c.parent[ids] == ids], self.workers))
+
+    def _probe(self, queries: np.ndarray) -> float:
+        c, (n, d) = self.clusters, self.clusters.means.shape
+        lists = Shortlists(np.empty((n, 1), np.int32), np.empty((n, 1)))
+        lists.keys[queries] = math.inf
+        visits = boxes.fill(c, self.boxes, lists, queries, boxes.make_stack(), False)
+        return visits / len(queries) * visit_seconds(d)
+
+
+class Products:
+    """Searches that meet every live cluster in float32, and the contenders in float64."""
+
+    list_length = PRODUCTS_LIST
+
+    def __init__(self, start: Start, workers: Workers) -> None:
+        self.clusters, self.workers = start.clusters, workers
+        n, self._d = start.clusters.means.shape
+        self.sketch = sketch.make_sketch(self.clusters, start.centre, start.extent)
+        self._labels = np.arange(n, dtype=np.int32)
+        self.update(roots(self.clusters), n)
+
+    def relabel(self, labels: np.ndarray) -> None:
+        self._labels = labels
+
+    def fill(self, queries: np.ndarray, lists: Shortlists, report: Report) -> None:
+        limits = lists.keys[queries, -1]
+        self._scan(queries, lists, False, stage(report, 0, 0.95))
+
+        def sharpen(piece: slice) -> None:
+            spare = make_lists(1, lists.ids.shape[1])
+            shortlists.sharpen(self.clusters, lists, queries[piece], spare)
+
+        seconds = lists.ids.shape[1] * exact_seconds(self._d)
+        in_pieces(self.workers, sharpen, len(queries), seconds)
+        # Where float32 could not tell a whole list apart, float64 judges every contender.
+        unsure = (lists.ids[queries, 0] == NOBODY) & (lists.keys[queries, 0] < limits)
+        if unsure.any():
+            shortlists.clear_all(lists, queries[unsure], limits[unsure])
+            self._scan(queries[unsure], lists, True, stage(report, 0.95, 1))
+
+    def update(self, changed: np.ndarray, live: int) -> None:
+        def draw(piece: slice) -> None:
+            sketch.draw_all(self.clusters, self.sketch, alive[piece])
+
+        alive = changed[self.clusters.parent[changed] == changed]
+        in_pieces(self.workers, draw, len(alive), 1e-8 + 1.5e-9 * self._d)
+
+    def _scan(self, queries: np.ndarray, lists: Shortlists, exact: bool, report: Report) -> None:
+        labels, others = self._labels, np.setdiff1d(roots(self.clusters), queries, True)
+        # In the order of their labels, whole blocks lie within one tree and can be skipped.
+        queries, others = (x[np.argsort(labels[x], kind="stable")] for x in (queries, others))
+        done, pairs = 0.0, len(queries) * (len(queries) / 2 + len(others))
+
+        def work(task: tuple[np.ndarray, np.ndarray, bool]) -> None:
+            rows, columns, mutual = task
+            if not labels[rows[0]] == labels[rows[-1]] == labels[columns[0]] == labels[columns[-1]]:
+                plan = products.Pass(rows, columns, labels, mutual, exact)
+                products.scan(
+                    self.clusters, self.sketch, lists, plan, products.make_scratch(self._d)
+                )
+
+        seconds = exact_seconds(self._d) / 4 if exact else pair_seconds(self._d)
+        for wave in _waves(queries, others, _TASK_SECONDS / seconds):
+            self.workers.each(work, wave)
+            done += sum(len(rows) * len(columns) for rows, columns, _ in wave)
+            report(min(1.0, done / pairs))
+
+
+def _waves(
+    queries: np.ndarray, others: np.ndarray, pairs: float
+) -> Iterator[list[tuple[np.ndarray, np.ndarray, bool]]]:
+    """Tasks of about `pairs` pairs. No two in a wave write to the same list.
+
+    The cuts do not depend on the number of threads, so neither does the choice among ties.
+    """
+    side = min(math.isqrt(int(pairs)), max(256, len(queries) // (2 * _LEAST_BLOCKS)))
+    blocks = _cut(queries, side)
+    for turn in range(len(blocks)):  # a round-robin tournament: each pair of queries meets once
+        meetings = ((k, (turn - k) % len(blocks)) for k in range(len(blocks)))
+        wave = [(blocks[a], blocks[b], a != b) for a, b in meetings if a <= b]
+        yield sorted(wave, key=lambda task: -len(task[0]) * len(task[1]))
+    blocks = _cut(queries, min(side, len(queries) // (2 * _LEAST_BLOCKS)))
+    for columns in _cut(others, int(4 * pairs) // len(blocks[0])):
+        yield list(zip(blocks, itertools.repeat(columns), itertools.repeat(False)))
+
+
+def _cut(items: np.ndarray, length: int) -> list[np.ndarray]:
+    step = (length // LANES + 1) * LANES
+    return [items[lo : lo + step] for lo in range(0, len(items), step)]

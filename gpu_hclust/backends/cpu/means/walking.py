@@ -1,0 +1,86 @@
+"""Run an engine of `kernels.cpu.means.walks` in slices."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...._progress import Report, stage
+from ....kernels.cpu import crew
+from ....kernels.cpu.means import roster, walks
+from ....kernels.cpu.means.clusters import roots
+from ....kernels.cpu.means.shortlists import make_lists
+from ....kernels.cpu.vector import LANES
+from ...means.start import Merges
+from ..workers import SLICE_SECONDS, Workers
+from .prices import row_seconds
+from .spaces import Products, Tree
+
+_SECONDS_PER_PART = 2e-6  # below this, handing a part to another core costs more than it saves
+_SMALL_TREE = 256  # not worth rebuilding
+
+
+def by_chain(space: Tree | Products, live: int, report: Report) -> Merges:
+    n = len(space.clusters.means)
+    walk = walks.make_walk(make_lists(n, 1), live - 1)
+    return _run(walks.follow_chain, space, walk, walks.make_chain(n), np.zeros(n, np.int32), report)
+
+
+def by_cheapest(space: Tree | Products, report: Report) -> Merges:
+    points = roots(space.clusters)
+    lists = make_lists(len(points), space.list_length)
+    lists.keys[:] = math.inf
+    space.fill(points, lists, stage(report, 0, 0.2))
+    walk, queue = walks.make_walk(lists, len(points) - 1), walks.make_queue(lists)
+    return _run(walks.take_cheapest, space, walk, queue, queue.born, stage(report, 0.2, 1))
+
+
+def _run(
+    engine: Callable[..., None],
+    space: Tree | Products,
+    walk: walks.Walk,
+    state: Any,
+    tags: np.ndarray,
+    report: Report,
+) -> Merges:
+    c, last = space.clusters, len(walk.costs)
+    d = c.means.shape[1]
+    work = int(SLICE_SECONDS / (LANES * row_seconds(d))) + 1
+    if isinstance(space, Products):
+        live_rows = roster.make_roster(space.sketch, roots(c), tags, space.workers.limit)
+    while (done := int(walk.state[walks.MERGES])) < last:
+        if isinstance(space, Products):
+            advance = functools.partial(engine, c, live_rows, walk, state, last)
+            _with_crew(advance, live_rows, work, row_seconds(d), space.workers)
+            report(1 - (1 - done / last) ** 2)
+            continue
+        if 2 * (last + 1 - done) <= len(space.boxes.ids) > _SMALL_TREE:
+            space.rebuild()
+            space.boxes.leaf_tags[: len(space.boxes.ids)] = tags[space.boxes.ids]
+        held = len(space.boxes.ids)
+        engine(
+            c, space.boxes, walk, state, last + 1 - held // 2 if held > _SMALL_TREE else last, work
+        )
+        report(done / last)
+    return walk.pairs, walk.costs
+
+
+def _with_crew(
+    advance: Callable[[int], None], rows: roster.Roster, work: int, seconds: float, workers: Workers
+) -> None:
+    parts = min(workers.share, int(rows.state[roster.COUNT] * seconds / _SECONDS_PER_PART))
+    rows.state[roster.PARTS] = max(1, parts)
+    if parts <= 1:
+        advance(work)
+        return
+    # Compile both sides first, so that no thread spins while another compiles.
+    advance(0)
+    roster.serve(rows, 1)
+    crew.summon(rows.posts)
+    serve = functools.partial(roster.serve, rows)
+    with workers.helping(serve, parts - 1, lambda: crew.dismiss(rows.posts)):
+        advance(work)

@@ -1,0 +1,164 @@
+"""`match_scipy=False` without a matrix: the promise, on every backend and in every CPU engine."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.cluster import hierarchy
+
+import gpu_hclust as gh
+from gpu_hclust import _planning, backends
+from gpu_hclust.backends.cpu.means import ALGORITHMS, engines
+from gpu_hclust.backends.means import rounds
+from tests.datasets import SAMPLES, blobs
+from tests.hard_inputs import HARD_INPUTS
+from tests.replay import absolute_term, assert_correct_tree
+
+pytestmark = pytest.mark.filterwarnings("ignore::scipy.cluster.hierarchy.ClusterWarning")
+
+CASES = [
+    *[(method, "euclidean") for method in ("ward", "centroid", "median", "single")],
+    ("average", "sqeuclidean"),
+    ("average", "cosine"),
+]
+OTHER_METRICS = [
+    ("average", "correlation"),
+    *[("single", metric) for metric in ("sqeuclidean", "seuclidean", "cosine", "correlation")],
+]
+every_case = pytest.mark.parametrize(("method", "metric"), CASES)
+
+
+@pytest.fixture(params=["tree", "products"])
+def space(request, monkeypatch):
+    """Makes every call run on means, in the given space, however small its input."""
+
+    def on_means(job, names):
+        return (p for p in backends.get("cpu").plans(job) if p.algorithm in ALGORITHMS.values())
+
+    monkeypatch.setattr(_planning, "_candidates", on_means)
+    for name in ("SURELY_TREE", "SURELY_PRODUCTS"):
+        monkeypatch.setattr(engines, name, math.inf if request.param == "tree" else 0)
+    return request.param
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """Rounds go on to the end, where they would leave a small input to the chain."""
+    monkeypatch.setattr(rounds, "_PATIENCE", math.inf)
+
+
+def check(X, method, metric, weights=None, backend="cpu", **params):
+    Z = gh.linkage_vector(
+        X, method, metric, backend=backend, sample_weight=weights, metric_params=params
+    )
+    assert_correct_tree(Z, X, method, metric, weights=weights, **params)
+
+
+def assert_scipys_tree(Z, X, method, metric):
+    expected = hierarchy.linkage(X, method, metric)
+    np.testing.assert_array_equal(Z[:, [0, 1, 3]], expected[:, [0, 1, 3]])
+    atol = absolute_term(X, method, metric)
+    np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=1e-10, atol=atol)
+
+
+@pytest.mark.parametrize(("method", "metric"), CASES + OTHER_METRICS)
+def test_linkage_gives_scipys_tree_without_ties(backend, rows, method, metric):
+    X = blobs(rows, 5)
+    Z = gh.linkage(X, method, metric, backend=backend, match_scipy=False)
+    assert_scipys_tree(Z, X, method, metric)
+
+
+@pytest.mark.parametrize(("method", "metric"), CASES + OTHER_METRICS)
+def test_engines_give_scipys_tree_without_ties(space, method, metric):
+    for X in (blobs(1100, 3), blobs(700, 37), blobs(300, 4) + 1e8 * ("co" not in metric)):
+        assert_scipys_tree(gh.linkage_vector(X, method, metric), X, method, metric)
+
+
+@every_case
+@pytest.mark.parametrize("name", HARD_INPUTS)
+def test_hard_inputs(space, patient, name, method, metric):
+    for n, d in ((300, 3), (70, 70)):
+        check(HARD_INPUTS[name](n, d), method, metric)
+
+
+@pytest.mark.parametrize("name", HARD_INPUTS)
+def test_chain_on_hard_inputs(space, monkeypatch, name):
+    monkeypatch.setattr(rounds, "_PATIENCE", 0.0)
+    check(HARD_INPUTS[name](300, 3), "ward", "euclidean")
+    check(HARD_INPUTS[name](70, 70), "average", "sqeuclidean")
+
+
+@every_case
+@pytest.mark.parametrize("sample", ["iris", "digits", "pixels", "decimal grid", "long chain"])
+def test_tied_samples(space, sample, method, metric):
+    check(SAMPLES[sample](400) + 1.0, method, metric)
+
+
+@every_case
+def test_sizes_around_leaf_and_node_edges(space, patient, method, metric):
+    for n in (2, 3, 15, 16, 17, 33, 255, 256, 257):
+        check(blobs(n, 2 + n % 3, seed=n), method, metric)
+
+
+CELLS = st.sampled_from([0.0, 0.1, 0.2, 0.3, 0.7, 1.0, -0.1, 1e-3, 50.0])
+
+
+@pytest.mark.parametrize(("method", "metric"), CASES[:5])
+@given(X=arrays(float, st.tuples(st.integers(2, 60), st.integers(1, 5)), elements=CELLS))
+def test_random_observations(space, patient, method, metric, X):
+    check(X, method, metric)
+
+
+@every_case
+def test_weights(space, patient, method, metric):
+    rng, X = np.random.default_rng(0), HARD_INPUTS["duplicates"](200, 4)
+    for weights in (rng.integers(1, 9, 200), 10 ** rng.uniform(-3, 3, 200)):
+        check(X, method, metric, weights)
+
+
+@every_case
+def test_integer_weights_repeat_rows(space, method, metric):
+    X, weights = blobs(80, 4), np.arange(80) % 4 + 1
+    heights = gh.linkage_vector(X, method, metric, sample_weight=weights)[:, 2]
+    expected = hierarchy.linkage(np.repeat(X, weights, axis=0), method, metric)[-79:, 2]
+    np.testing.assert_allclose(heights, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("method", "metric"), [CASES[0], *CASES[3:], OTHER_METRICS[0]])
+def test_column_weights(space, method, metric):
+    check(blobs(90, 5), method, metric, w=np.array([0.3, 0.0, 1.7, 2.2, 0.9]))
+
+
+def test_input_is_left_alone_whatever_its_layout(space):
+    X = blobs(80, 12).round(1) + 100
+    for view in (X, np.asfortranarray(X), X[::2, ::-3], X.astype(">f4"), X.astype(np.int16)):
+        before = view.copy()
+        check(view, "ward", "euclidean")
+        check(view, "average", "correlation")
+        np.testing.assert_array_equal(view, before)
+
+
+@every_case
+@pytest.mark.parametrize("scale", [1e-120, 1e120])
+def test_extreme_scales(space, patient, scale, method, metric):
+    check(blobs(100, 3) * scale, method, metric)
+
+
+@every_case
+def test_overflow_is_named(space, method, metric):
+    with pytest.raises(ValueError, match="overflow"):
+        gh.linkage_vector([[1e200, 1], [2e200, 1], [4e200, 1]], method, metric)
+
+
+@every_case
+def test_threads_change_nothing(space, method, metric):
+    X = np.random.default_rng(0).integers(1, 4, size=(3000, 9))
+    trees = []
+    for threads in (1, 2, 5):
+        with gh.config_context(threads=threads):
+            trees.append(gh.linkage_vector(X, method, metric))
+    np.testing.assert_array_equal(trees[0], trees[1])
+    np.testing.assert_array_equal(trees[0], trees[2])
