@@ -17,7 +17,7 @@ from .machine import aligned, call, load_acquire, shifted, store_release, swap_i
 #: A post is a row of words, alone in its cache lines. After the status come the part's results.
 _STATUS, _YIELD, VALUE, COLUMN, _WORDS = 0, 1, 2, 3, 16
 _IDLE, _OFFERED, _TAKEN, _DISMISSED = 0, 1, 2, 3
-_SPINS_PER_YIELD = 1 << 14
+_SPINS_PER_YIELD = 1 << 20  # a third of a millisecond; yielding sooner hands whole time slices away
 
 if sys.platform == "win32":
     _yield_core = ctypes.windll.kernel32.SwitchToThread

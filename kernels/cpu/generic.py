@@ -6,31 +6,58 @@ distance to all of those. A bound is only made exact when it reaches the top of 
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from .heap import Heap, change, heapify, pop
 from .jit import inline, kernel
-from .machine import lowest_bit
-from .source import POINT
-from .sweep import merge, nearest
+from .layout import BLOCK, CHUNK
+from .machine import lowest_bit, shifted, stack_cells
+from .source import BAND, POINT, fill
+from .sweep import merge, nearest, search
 from .table import Table, drop_row, entry, may_continue
 from .union import find
 from .vector import LANES
+
+_TILE_CELLS = BAND * BLOCK
 
 
 class Generic(NamedTuple):
     heap: Heap
     neighbour: np.ndarray  # may be dead: `successor` leads on to the cluster that took it in
     successor: np.ndarray
-    bounded: np.ndarray  # how many columns have their first bound
 
 
 def start(table: Table) -> Generic:
     n = len(table.heights) + 1
     heap = Heap(table.bound, np.arange(n), np.arange(n), np.array([n - 1]))
-    return Generic(heap, np.full(n, n - 1), np.arange(n), np.zeros(1, np.int64))
+    return Generic(heap, np.full(n, n - 1), np.arange(n))
+
+
+@kernel
+def first_bounds(table: Table, generic: Generic, top: int, bottom: int) -> None:
+    """Find the neighbours of a range of points. Ranges are independent, and start a `BAND`."""
+    columns, last = table.state[0].columns, len(table.heights)
+    tile = stack_cells(_TILE_CELLS, np.float64)
+    table.bound[top:bottom] = math.inf
+    for x in range(top, bottom, BAND):
+        for lo in range(x & -CHUNK, columns, BLOCK):
+            hi = min(lo + BLOCK, columns)
+            fill(table.source[0], x, BAND, lo, hi, tile, BLOCK)
+            for i in range(x, min(x + BAND, last)):
+                row, so_far = shifted(tile, (i - x) * BLOCK - lo), generic.neighbour[i]
+                found = search(table.born, row, max(lo, i + 1), hi, table.bound[i], so_far)
+                table.bound[i], generic.neighbour[i] = found
+
+
+@kernel
+def build_heap(table: Table, generic: Generic) -> None:
+    heapify(generic.heap)
+    x = generic.heap.columns[0]
+    if table.bound[x] == -math.inf:
+        table.state[0].fault_x, table.state[0].fault_y = x, generic.neighbour[x]
 
 
 def renumber(table: Table, generic: Generic, live: np.ndarray) -> None:
@@ -50,26 +77,18 @@ def _skip_dead_neighbours(generic: Generic, live: np.ndarray) -> None:
 
 @kernel
 def advance(table: Table, generic: Generic, steps: int) -> None:
-    heap, last = generic.heap, len(table.heights)
     for _ in range(steps):
         if not may_continue(table):
             return
-        starting = generic.bounded[0] < last
-        x = generic.bounded[0] if starting else heap.columns[0]
+        x = generic.heap.columns[0]
         y = find(generic.successor, generic.neighbour[x])
-        if not starting and _is_exact(table, x, y):
+        if _is_exact(table, x, y):
             _merge(table, generic, x, y)
             continue
         distance, generic.neighbour[x] = nearest(table, x, x + 1)
+        change(generic.heap, x, distance)
         if table.born[x] == POINT:
             drop_row(table, x)
-        if starting:
-            table.bound[x] = distance
-            generic.bounded[0] += 1
-            if generic.bounded[0] == last:
-                heapify(heap)
-        else:
-            change(heap, x, distance)
 
 
 @inline

@@ -2,6 +2,8 @@
 
 #: Ranges of columns start and end on multiples of this, and arrays are padded to it.
 CHUNK = 64
+#: A thread works through this many columns at a time.
+BLOCK = 512
 #: Columns are squeezed when this share of them is left alive, unless they are few anyway.
 LIVE_SHARE, NARROW = 0.8, 384
 #: The most rows that points hold at one time.
@@ -12,6 +14,11 @@ def padded(count: int) -> int:
     return -(-count // CHUNK) * CHUNK
 
 
+def row_stride(columns: int) -> int:
+    """An odd number of cache lines, so that a column's cells spread over all cache sets."""
+    return padded(columns) + 8
+
+
 def arena_length(n: int, order: str, shares_triangle: bool = False) -> int:
     """The float64 cells that the rows of a `Table` can need, on any data.
 
@@ -20,8 +27,8 @@ def arena_length(n: int, order: str, shares_triangle: bool = False) -> int:
     A triangle that shares the buffer shrinks to under 0.4 of itself once 3n/16 rows exist.
     """
     if order == "spanning":
-        return 4 * padded(n)
+        return 4 * row_stride(n)
     narrow = min(n, NARROW)
     wide = 3 * n * n / 16 if shares_triangle else n * n / (4 * LIVE_SHARE)
-    rows = max(int(wide) + CHUNK * n // 2, padded(narrow) * min(narrow, n // 2))
-    return padded(rows + (POINT_ROWS + 4) * padded(n))
+    rows = max(int(wide) + row_stride(1) * n // 2, row_stride(narrow) * min(narrow, n // 2))
+    return padded(rows + (POINT_ROWS + 4) * row_stride(n))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import platform
 from typing import Any
 
 import numpy as np
@@ -24,11 +26,17 @@ def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _ALIGNMENT)
 
 
+@functools.cache
 def host_has(feature: str) -> bool:
     """Whether the CPU that numba compiles for has an LLVM feature, such as "avx512f"."""
     from numba.core.registry import cpu_target
 
     return f"+{feature}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
+def has_fused_add() -> bool:
+    """Whether a fused multiply-add is an instruction here, rather than a slow library call."""
+    return host_has("fma") or platform.machine() in ("arm64", "aarch64")
 
 
 @intrinsic
@@ -62,7 +70,7 @@ def prefetch(_: Any, target: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [_BYTES, INT32, INT32, INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(args[0], _BYTES), INT32(0), INT32(2), INT32(1)])
+        builder.call(function, [builder.bitcast(args[0], _BYTES), INT32(0), INT32(3), INT32(1)])
 
     return types.void(target), build
 
@@ -75,6 +83,28 @@ def lowest_bit(_: Any, word: Any) -> Any:
         return call_intrinsic(builder, "cttz", args[0], cgutils.true_bit)
 
     return types.int64(types.int64), build
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return call_intrinsic(builder, "ctpop", args[0])
+
+    return types.int64(types.int64), build
+
+
+@intrinsic
+def stack_cells(_: Any, count: Any, item: Any) -> Any:
+    """A pointer to a constant number of uninitialised cells, valid until the caller returns."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_data_type(item.instance_type)
+        with builder.goto_entry_block():
+            return builder.alloca(kind, size=count.literal_value)
+
+    return types.CPointer(item.instance_type)(count, item), build
 
 
 @intrinsic

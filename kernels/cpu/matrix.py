@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .jit import callback, inline, kernel
-from .layout import CHUNK, padded
-from .machine import lowest_bit, pointer, prefetch, shifted
+from .gather import AHEAD, LIST_CELLS, list_columns
+from .jit import callback, kernel
+from .layout import BLOCK, CHUNK, padded
+from .machine import pointer, prefetch, shifted, stack_cells
 from .source import FILL, POINT, Source, fill
-from .vector import LANES, bits, load
 
 _ROWS_PER_STEP = 256
 
@@ -33,9 +33,10 @@ class Matrix(Source):
         self._origins[:n] = np.arange(n) * values.strides[-1]
         rows = condensed_starts(n) if values.ndim == 1 else np.arange(n)
         self._starts[:n] = rows * values.strides[0]
-        self._origins[n:] = self._origins[n - 1]  # padding reads a cell that exists
+        # Padding reads a cell that exists.
+        self._starts[n:], self._origins[n:] = self._starts[n - 1], self._origins[n - 1]
         fields = {"data": values, "starts": self._starts, "origins": self._origins}
-        super().__init__(n, _matrix_fill(values.dtype.name), **fields)
+        super().__init__(n, _matrix_fill(values.dtype.name), span=BLOCK, **fields)
 
     def keep(self, columns: np.ndarray) -> None:
         for offsets in (self._starts, self._origins):
@@ -79,39 +80,27 @@ def _repack(
             values[new[i] + j] = values[starts[i] + origins[j]]
 
 
-@inline
-def columns_born(born: Any, j: int, first: int, last: int) -> int:
-    """A bit for each column of the chunk at j whose state lies between `first` and `last`."""
-    word = 0
-    for lane in range(0, CHUNK, LANES):
-        states = load(born, j + lane)
-        word |= bits((states >= first) & (states <= last)) << lane
-    return word
-
-
 @functools.cache
 def _matrix_fill(dtype: str) -> Any:
     item = np.dtype(dtype).type
 
     def fill(s: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
         starts, origins = pointer(s.starts, np.int64), pointer(s.origins, np.int64)
-        born, column, row = pointer(s.born, np.int32), s.data + origins[x], s.data + starts[x]
-        # Left of the diagonal each value costs a cache miss, so only the needed ones are read,
-        # and all are requested before the first is used.
-        for reading in (False, True):
-            for chunk in range(lo, min(hi, x), CHUNK):
-                word = columns_born(born, chunk, POINT, POINT)
-                if x - chunk < CHUNK:
-                    word &= (1 << (x - chunk)) - 1
-                while word:
-                    j = chunk + lowest_bit(word)
-                    word &= word - 1
-                    if reading:
-                        out[j - lo] = pointer(column + starts[j], item)[0]
-                    else:
-                        prefetch(pointer(column + starts[j], item))
-        for j in range(max(lo, x + 1), hi):
-            out[j - lo] = pointer(row + origins[j], item)[0]
+        if rows == 1 and lo < x:
+            # Left of the diagonal each value is a cache miss, so only the needed ones are read.
+            points, column = stack_cells(LIST_CELLS, np.uint32), s.data + origins[x]
+            count = list_columns(pointer(s.born, np.int32), lo, min(hi, x), POINT, POINT, points)
+            while count and points[count - 1] >= x:
+                count -= 1
+            for k in range(-AHEAD, count):
+                if k + AHEAD < count:
+                    prefetch(pointer(column + starts[points[k + AHEAD]], item))
+                if k >= 0:
+                    out[points[k] - lo] = pointer(column + starts[points[k]], item)[0]
+        for i in range(x, x + rows):
+            row, target = s.data + starts[i], shifted(out, (i - x) * stride - lo)
+            for j in range(max(lo, i + 1), hi):
+                target[j] = pointer(row + origins[j], item)[0]
 
     return callback(fill, FILL, dtype)
 

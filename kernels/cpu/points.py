@@ -14,13 +14,12 @@ from numba import carray, types
 
 from ..formulas.kinds import Fold, RowFunction
 from .jit import callback, helper, kernel
-from .layout import padded
-from .machine import aligned, call, pointer, shifted
+from .layout import CHUNK, padded
+from .machine import aligned, call, pointer, prefetch, shifted
 from .source import FILL, POINT, Source
-from .tiles import PANEL, distance_tile, norm_tile, tile_shape
+from .tiles import PANEL, column_groups, distance_tile, norm_tile, row_shape, tile_shape
 from .vector import LANES, Vector, store
 
-_ROW_PANELS = 4  # a single row needs several panels' sums in flight to hide the adder's latency
 _CELLS_PER_BLOCK = 1 << 22
 _LANES_OF_FLOATS = Vector(types.float64)
 
@@ -32,16 +31,20 @@ class Points(Source):
         self, formula: Fold | RowFunction, rows: np.ndarray, vector: np.ndarray, seconds: float
     ) -> None:
         n, d = rows.shape
+        groups = [slice(0, d)]
         if isinstance(formula, Fold):
-            function, side = _fold_fill(formula), PANEL
+            function, side, groups = _fold_fill(formula), PANEL, column_groups(formula, d)
             rows = _packed(rows) if formula.packed else rows
+            vector = np.concatenate([vector[g] for g in groups]) if formula.weighted else vector
         else:
             function, side = _function_fill(formula), LANES if formula.lanewise else 1
         self.seconds_per_pair = seconds
-        self._panels = _to_panels(rows, side, np.uint64 if _is_packed(formula) else np.float64)
+        dtype = np.uint64 if isinstance(formula, Fold) and formula.packed else np.float64
+        self._panels = aligned((padded(n) // side, rows.shape[1], side), dtype)
+        _to_panels([rows[:, group] for group in groups], self._panels)
         self._norms = np.ones(padded(n))
         fields = {"data": self._panels, "vector": vector, "norms": self._norms}
-        super().__init__(n, function, depth=rows.shape[1], d=d, **fields)
+        super().__init__(n, function, span=CHUNK, depth=rows.shape[1], d=d, **fields)
         if isinstance(formula, Fold) and formula.norm:
             _fill_norms(self.record, _fold_norms(formula).address, padded(n))
 
@@ -53,10 +56,6 @@ class Points(Source):
         return self._panels.view(np.uint64), self._norms.view(np.uint64).reshape(-1, 1, 1)
 
 
-def _is_packed(formula: Fold | RowFunction) -> bool:
-    return isinstance(formula, Fold) and formula.packed
-
-
 def _packed(rows: np.ndarray) -> np.ndarray:
     n, d = rows.shape
     octets = np.zeros((n, -(-d // 64) * 8), np.uint8)
@@ -66,15 +65,17 @@ def _packed(rows: np.ndarray) -> np.ndarray:
     return octets.view(np.uint64)
 
 
-def _to_panels(rows: np.ndarray, side: int, dtype: type) -> np.ndarray:
-    n, depth = rows.shape
-    whole = n // side
-    panels = aligned((padded(n) // side, depth, side), dtype)
-    panels[:whole] = rows[: whole * side].reshape(whole, side, depth).transpose(0, 2, 1)
+def _to_panels(groups: list[np.ndarray], panels: np.ndarray) -> None:
+    side, k = panels.shape[2], 0
+    whole, rest = divmod(len(groups[0]), side)
     panels[whole:] = 0
-    if n % side:
-        panels[whole, :, : n % side] = rows[whole * side :].T
-    return panels
+    for rows in groups:
+        depth = rows.shape[1]
+        target = panels[:, k : k + depth].transpose(0, 2, 1)
+        target[:whole] = rows[: whole * side].reshape(whole, side, depth)
+        if rest:
+            target[whole, :rest] = rows[whole * side :]
+        k += depth
 
 
 @kernel
@@ -94,17 +95,22 @@ def _fill_norms(record: np.ndarray, function: int, count: int) -> None:
 
 @functools.cache
 def _fold_fill(fold: Fold) -> Any:
-    band, panels = tile_shape(fold)
-    tile, row_tile = distance_tile(fold, band, panels), distance_tile(fold, 1, _ROW_PANELS)
+    (band, panels), row_panels = tile_shape(fold), row_shape()
+    tile, row_tile = distance_tile(fold, band, panels), distance_tile(fold, 1, row_panels)
 
     def fill(s: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
         operands = (s.data, s.depth, s.vector, s.norms, s.d)
         if rows == 1:
-            for j in range(lo, hi, _ROW_PANELS * PANEL):
+            for j in range(lo, hi, row_panels * PANEL):
                 row_tile(operands, x, j, shifted(out, j - lo), 0)
             return
+        lines = -(-panels * s.depth * band // rows)
         for j in range(lo, hi, panels * PANEL):
+            # The next panels come from main memory, so each tile asks for its share of them.
+            coming = shifted(pointer(s.data, np.float64), (j + panels * PANEL) * s.depth)
             for r in range(0, rows, band):
+                for line in range(lines):
+                    prefetch(shifted(coming, (r // band * lines + line) * PANEL))
                 tile(operands, x + r, j, shifted(out, r * stride + j - lo), stride)
 
     return callback(fill, FILL, fold.key)

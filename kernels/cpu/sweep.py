@@ -1,7 +1,7 @@
 """The one pass over the columns from which every step of the three engines is made.
 
 Block by block, while the data is in cache, a sweep brings one or two rows up to date, merges
-them, compares the result with the bounds, and finds its minimum. Threads take alternate blocks.
+them, compares the result with the bounds, and finds its minimum. Threads share out the columns.
 """
 
 from __future__ import annotations
@@ -13,14 +13,13 @@ import numpy as np
 
 from . import crew
 from .jit import helper, inline, kernel
-from .layout import CHUNK
-from .machine import lowest_bit, prefetch, shifted
-from .matrix import columns_born
+from .layout import BLOCK, CHUNK
+from .machine import lowest_bit, prefetch, shifted, stack_cells
+from .gather import AHEAD, LIST_CELLS, list_columns
 from .source import DEAD, POINT, fill
 from .table import NO_SLOT, Table, drop_row, record_merge, take_slot
 from .vector import LANES, bits, lanes_of, load, select, smallest, start, store, update
 
-BLOCK = 512
 #: Values of a task's `since`: the row is yet to be filled; the row needs nothing.
 UNFILLED, CURRENT = -1, 2**31 - 1
 #: Values of a task's `scan_from` and `compare_below` that switch those steps off.
@@ -107,43 +106,56 @@ def _sweep(table: Table, part: int) -> None:
     row_x = shifted(table.arena, task.x_slot * s.stride)
     result = shifted(table.arena, task.y_slot * s.stride) if merging else row_x
     best, column = math.inf, _NOWHERE
-    for block in range(part * BLOCK, s.stride, s.parts * BLOCK):
-        lo, hi = max(block, task.fill_from & -CHUNK), min(block + BLOCK, s.stride)
-        if lo >= hi:
-            continue
-        _refresh(table, task.x, row_x, task.x_since, lo, hi)
-        if merging:
-            _refresh(table, task.y, result, task.y_since, lo, hi)
-            _combine(table, row_x, result, lo, hi)
-        best, column = _search(table.born, result, max(lo, task.scan_from), hi, best, column)
+    # Merged clusters gather in the high columns. A stripe from either end evens that out.
+    for stripe in (part, 2 * s.parts - 1 - part):
+        end = _stripe_start(table, stripe + 1)
+        for lo in range(_stripe_start(table, stripe), end, BLOCK):
+            hi = min(lo + BLOCK, end)
+            if task.x_since != CURRENT:
+                _refresh(table, task.x, row_x, task.x_since, lo, hi)
+            if merging:
+                if task.y_since != CURRENT:
+                    _refresh(table, task.y, result, task.y_since, lo, hi)
+                _combine(table, row_x, result, lo, hi)
+            best, column = search(table.born, result, max(lo, task.scan_from), hi, best, column)
     table.posts[part, crew.VALUE] = np.float64(best).view(np.int64)
     table.posts[part, crew.COLUMN] = column
     crew.finish(table.posts, part)
 
 
 @inline
+def _stripe_start(table: Table, stripe: int) -> int:
+    s, first = table.state[0], table.task[0].fill_from & -CHUNK
+    if s.parts == 1:
+        return s.columns if stripe else first
+    return first + ((s.columns - first) * stripe // (2 * s.parts) & -CHUNK)
+
+
+@helper
 def _refresh(table: Table, x: int, row: Any, since: int, lo: int, hi: int) -> None:
-    if since == CURRENT:
-        return
-    s = table.state[0]
+    s, source = table.state[0], table.source[0]
     stride, column, slots = s.stride, shifted(table.arena, x), shifted(table.slot, 0)
-    # Each value to catch up on is a cache miss. Asking for all of them first overlaps the
-    # misses with one another, and with the work on the source.
-    for reading in (False, True):
-        if reading and since == UNFILLED:
-            fill(table.source[0], x, 1, lo, hi, shifted(row, lo), 0)
-            if s.weighted:
-                for j in range(lo, hi, LANES):
-                    store(row, j, start(s.method, load(row, j), table.size[x], load(table.size, j)))
-        for chunk in range(lo, hi, CHUNK):
-            younger = columns_born(table.born, chunk, max(since, POINT) + 1, CURRENT)
-            while younger:
-                j = chunk + lowest_bit(younger)
-                younger &= younger - 1
-                if reading:
-                    row[j] = column[slots[j] * stride]
-                else:
-                    prefetch(shifted(column, slots[j] * stride))
+    younger, asked = stack_cells(LIST_CELLS, np.uint32), 0
+    count = list_columns(table.born, lo, hi, max(since, POINT) + 1, CURRENT, younger)
+    if since == UNFILLED:
+        # Cache misses are requested a few at a time, so that they overlap with the arithmetic.
+        for first in range(lo, hi, source.span):
+            due = min(count, asked + count * CHUNK // (BLOCK - CHUNK) + 1)
+            for k in range(asked, due):
+                prefetch(shifted(column, slots[younger[k]] * stride))
+            asked = due
+            fill(source, x, 1, first, min(first + source.span, hi), shifted(row, first), 0)
+        if s.weighted:
+            for j in range(lo, hi, LANES):
+                store(row, j, start(s.method, load(row, j), table.size[x], load(table.size, j)))
+    for k in range(asked, min(AHEAD, count)):
+        prefetch(shifted(column, slots[younger[k]] * stride))
+    streamed = 0 if asked == count else max(0, count - AHEAD)
+    for k in range(streamed):
+        prefetch(shifted(column, slots[younger[k + AHEAD]] * stride))
+        row[younger[k]] = column[slots[younger[k]] * stride]
+    for k in range(streamed, count):
+        row[younger[k]] = column[slots[younger[k]] * stride]
 
 
 @inline
@@ -160,7 +172,7 @@ def _combine(table: Table, row_x: Any, row_y: Any, lo: int, hi: int) -> None:
 
 
 @inline
-def _search(
+def search(
     born: np.ndarray, row: Any, first: int, hi: int, best: float, column: int
 ) -> tuple[float, int]:
     """Improve on a minimum. A NaN or an infinity counts as -inf, so that it comes to light."""

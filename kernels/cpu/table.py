@@ -15,7 +15,7 @@ import numpy as np
 
 from .crew import make_posts
 from .jit import inline, kernel
-from .layout import LIVE_SHARE, NARROW, padded
+from .layout import LIVE_SHARE, NARROW, padded, row_stride
 from .machine import shifted
 from .source import DEAD, Source
 from .vector import METHOD_CODES
@@ -28,8 +28,8 @@ _STATE = np.dtype(
         for name in (
             "method",
             "weighted",
-            "columns",  # in use, dead ones included
-            "stride",  # `columns`, padded: the length of a row
+            "columns",  # in use: dead ones and padding included
+            "stride",  # from one row to the next
             "merges",
             "squeeze_at",  # the value of `merges` at which dead columns are due to go
             "slots",  # the rows that fit in the arena
@@ -103,7 +103,8 @@ def make_table(
 
 
 def _set_columns(s: np.void, count: int, cells: int) -> None:
-    s["columns"], s["stride"], s["slots"] = count, padded(count), cells // padded(count)
+    stride = row_stride(count)
+    s["columns"], s["stride"], s["slots"] = padded(count), stride, cells // stride
     s["squeeze_at"] += int((1 - LIVE_SHARE) * count) if count > NARROW else count
 
 

@@ -29,6 +29,17 @@ def tile_shape(fold: Fold) -> tuple[int, int]:
     return 4 // fold.sums, 4 if host_has("avx512f") else 1
 
 
+def row_shape() -> int:
+    """The panels that give a lone row four sums in flight, to hide the adder's latency."""
+    return 4 if host_has("avx512f") else 2
+
+
+def column_groups(fold: Fold, d: int) -> list[slice]:
+    """The order in which the panels must hold the coordinates: that of the summation."""
+    last = d // 2 * 2
+    return [slice(0, last, 2), slice(1, last, 2), slice(last, d)] if fold.paired else [slice(0, d)]
+
+
 def distance_tile(fold: Fold, rows: int, panels: int) -> Any:
     """An intrinsic that writes the distances from `rows` points at x to `panels` panels at j."""
 
@@ -121,20 +132,20 @@ class _Tile:
         b = self.builder
         zeros = [(Lanes(b, ir.VectorType(self.item, PANEL)(None)),) * self.fold.sums] * count
         if self.fold.paired:
-            last = b.and_(self.depth, INT64(-2))
-            even = self._loop(operands, zeros, INT64(0), last, 2)
-            odd = self._loop(operands, zeros, INT64(1), last, 2)
+            half = b.lshr(self.depth, INT64(1))
+            even = self._loop(operands, zeros, INT64(0), half)
+            odd = self._loop(operands, zeros, half, b.add(half, half))
             both = [tuple(map(operator.add, *pair)) for pair in zip(even, odd, strict=True)]
-            return self._loop(operands, both, last, self.depth, 1)
-        totals = self._loop(operands, zeros, INT64(0), self.depth, 1)
+            return self._loop(operands, both, b.add(half, half), self.depth)
+        totals = self._loop(operands, zeros, INT64(0), self.depth)
         if self.fold.packed:
             return [tuple(Lanes(b, _small_to_real(b, code_of(s))) for s in t) for t in totals]
         return totals
 
-    def _loop(self, operands: Any, initial: Any, start: Any, stop: Any, step: int) -> list[Sums]:
+    def _loop(self, operands: Any, initial: Any, start: Any, stop: Any) -> list[Sums]:
         b = self.builder
         cells = [[cgutils.alloca_once_value(b, code_of(s)) for s in sums] for sums in initial]
-        with cgutils.for_range_slice(b, start, stop, INT64(step)) as (k, _):
+        with cgutils.for_range_slice(b, start, stop, INT64(1)) as (k, _):
             weight = b.load(b.gep(self.weights, [k])) if self.fold.weighted else DOUBLE(1.0)
             w = self._splat(weight)
             for sums, (x, y) in zip(cells, operands(b.mul(k, INT64(PANEL))), strict=True):

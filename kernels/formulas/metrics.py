@@ -76,6 +76,10 @@ def _root(s: Sums, norm_x: Value, norm_y: Value, d: Value) -> Value:
     return sqrt(s[0])
 
 
+def _expanded(s: Sums, square_x: Value, square_y: Value, d: Value) -> Value:
+    return square_x + square_y - 2.0 * s[0]
+
+
 def _ratio(s: Sums, norm_x: Value, norm_y: Value, d: Value) -> Value:
     return s[0] / s[1]
 
@@ -185,6 +189,13 @@ _COSINE = Fold("cosine", _products, _angle, norm=sqrt, paired=True)
 
 #: SciPy weights the Euclidean distance after squaring, and the squared distance before.
 WEIGHTED_EUCLIDEAN = Fold("euclidean", _squares_weighted_last, _root, weighted=True)
+
+#: For rows on a grid so coarse that nothing is ever rounded; see `on_exact_grid`. The order of
+#: operations is then free, and |x|² + |y|² - 2 x·y takes a third of them.
+ON_GRID = {
+    name: Fold(f"{name}_on_grid", _products, finish, norm=lambda square: square, fused=True)
+    for name, finish in (("sqeuclidean", _expanded), ("euclidean", lambda *a: sqrt(_expanded(*a))))
+}
 
 METRICS = {
     metric.name: metric

@@ -10,15 +10,18 @@ from ..._arrays import to_host
 from ..._job import Job
 from ..._progress import Report
 from ...kernels.cpu.layout import CHUNK, padded
-from ...kernels.cpu.machine import aligned
+from ...kernels.cpu.machine import aligned, has_fused_add
 from ...kernels.cpu.matrix import Matrix, fill_triangle
 from ...kernels.cpu.points import Points
 from ...kernels.cpu.source import BAND, Source
+from ...kernels.formulas.grid import exact_shortcut
+from ...kernels.formulas.kinds import Fold
 from . import costs
 from .workers import Workers
 
 Area = tuple[int, int, int, int]
 
+_WORTH_A_CHECK = 2e7  # terms; for fewer, a second kernel would not repay its loading
 _SECONDS_PER_AREA = 4e-3
 _BAND_BYTES = 200_000  # a band's points should stay in the L2 cache while the columns pass
 _BAND_ROWS, _TILE_COLUMNS = 64, 256
@@ -30,7 +33,10 @@ def on_demand(job: Job) -> Source:
         return Matrix(to_host(job.data), job.n)
     assert job.distance.formula
     rows, vector = job.distance.operands(job.data)
-    return Points(job.distance.formula, to_host(rows), vector, costs.seconds_per_distance(job))
+    formula, rows = job.distance.formula, to_host(rows)
+    if isinstance(formula, Fold) and job.pairs * job.d > _WORTH_A_CHECK and has_fused_add():
+        formula = exact_shortcut(formula, rows)
+    return Points(formula, rows, vector, costs.seconds_per_distance(job))
 
 
 def fill_condensed(job: Job, out: np.ndarray, workers: Workers, report: Report) -> None:

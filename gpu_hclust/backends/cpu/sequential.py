@@ -11,10 +11,10 @@ import numpy as np
 from ..._job import Job
 from ..._progress import Report, stage
 from ...kernels.cpu import chain, crew, generic, spanning, sweep
-from ...kernels.cpu.layout import arena_length, padded
+from ...kernels.cpu.layout import BLOCK, arena_length, row_stride
 from ...kernels.cpu.machine import aligned
 from ...kernels.cpu.matrix import Triangle
-from ...kernels.cpu.source import Source
+from ...kernels.cpu.source import BAND, Source
 from ...kernels.cpu.table import (
     Table,
     live_columns,
@@ -30,6 +30,8 @@ from .workers import SLICE_SECONDS, Workers
 _ENGINES: dict[str, Any] = {"spanning": spanning, "chain": chain, "generic": generic}
 _SECONDS_PER_COLUMN = 1e-9  # of a sweep, besides the source's share
 _SECONDS_PER_PART = 1.2e-6  # below this, handing a part to another core costs more than it saves
+_SECONDS_PER_RANGE = 4e-3
+_BOUNDS_SHARE = 0.15
 _CELLS_PER_SQUEEZE = 1 << 20
 
 
@@ -52,11 +54,14 @@ def merges(job: Job, stored: bool, report: Report) -> tuple[np.ndarray, np.ndarr
 
 def _run(engine: Any, table: Table, source: Source, workers: Workers, report: Report) -> None:
     state, s, n = engine.start(table), table.state[0], source.n
+    if engine is generic:
+        _first_bounds(table, state, source, workers, stage(report, 0, _BOUNDS_SHARE))
+        report = stage(report, _BOUNDS_SHARE, 1)
     per_column = source.seconds_per_pair + _SECONDS_PER_COLUMN
     steps = max(1, int(SLICE_SECONDS / 4 / (n * per_column)))
     while True:
-        columns, start = int(s["stride"]), time.perf_counter()
-        parts = min(int(columns * per_column / _SECONDS_PER_PART), -(-columns // sweep.BLOCK))
+        columns, start = int(s["columns"]), time.perf_counter()
+        parts = min(int(columns * per_column / _SECONDS_PER_PART), -(-columns // BLOCK))
         _advance(engine, table, state, steps, min(parts, workers.share), workers)
         if s["fault_x"] >= 0:
             raise NonFiniteDistance(table.row[s["fault_x"]], table.row[s["fault_y"]])
@@ -69,9 +74,22 @@ def _run(engine: Any, table: Table, source: Source, workers: Workers, report: Re
             _squeeze(engine, table, state, source, workers)
         elif s["spare"] + s["slots"] - s["touched"] < 2:
             table = table._replace(arena=source.shrink())
-            s["slots"] = len(table.arena) // columns
+            s["slots"] = len(table.arena) // s["stride"]
         else:
             steps = max(1, int(steps * min(2.0, SLICE_SECONDS / elapsed)))
+
+
+def _first_bounds(
+    table: Table, state: generic.Generic, source: Source, workers: Workers, report: Report
+) -> None:
+    n = source.n
+    step = BAND * max(1, int(_SECONDS_PER_RANGE / (BAND * n * source.seconds_per_pair)))
+
+    def bound(top: int) -> None:
+        generic.first_bounds(table, state, top, min(top + step, n - 1))
+
+    workers.each(bound, range(0, n - 1, step), lambda top: report(1 - (1 - top / n) ** 2))
+    generic.build_heap(table, state)
 
 
 def _advance(
@@ -93,7 +111,7 @@ def _advance(
 
 def _squeeze(engine: Any, table: Table, state: Any, source: Source, workers: Workers) -> None:
     live = live_columns(table)
-    old, new = int(table.state[0]["stride"]), padded(len(live))
+    old, new = int(table.state[0]["stride"]), row_stride(len(live))
     offsets, step = live.astype(np.uint32), max(1, _CELLS_PER_SQUEEZE // old)
 
     def move(slots: np.ndarray) -> None:
