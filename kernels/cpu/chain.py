@@ -9,8 +9,7 @@ import numpy as np
 from .jit import inline, kernel
 from .layout import POINT_ROWS
 from .source import DEAD, POINT
-from .sweep import merge, nearest
-from .table import NO_SLOT, Table, drop_row, entry, may_continue
+from .table import NO_SLOT, Table, drop_row, entry, may_continue, merge, nearest
 
 
 class Chain(NamedTuple):
@@ -20,7 +19,8 @@ class Chain(NamedTuple):
 
 
 def start(table: Table) -> Chain:
-    return Chain(np.empty(len(table.heights) + 1, np.int64), *np.zeros((2, 1), np.int64))
+    cells = np.zeros(len(table.heights) + 3, np.int64)
+    return Chain(cells[2:], cells[:1], cells[1:2])
 
 
 def renumber(table: Table, chain: Chain, live: np.ndarray) -> None:

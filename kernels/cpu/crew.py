@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .jit import inline
 from .machine import aligned, call, load_acquire, shifted, store_release, swap_if
 
 #: A post is a row of words, alone in its cache lines. After the status come the part's results.
-_STATUS, _YIELD, VALUE, COLUMN, _WORDS = 0, 1, 2, 3, 16
+_STATUS, _YIELD, _VALUE, _INDEX, _WORDS = 0, 1, 2, 3, 16
 _IDLE, _OFFERED, _TAKEN, _DISMISSED = 0, 1, 2, 3
 _SPINS_PER_YIELD = 1 << 20  # a third of a millisecond; yielding sooner hands whole time slices away
 
@@ -24,11 +25,12 @@ if sys.platform == "win32":
 else:
     _yield_core = ctypes.CDLL(None).sched_yield
 _YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value
+_VACANT = np.array([_DISMISSED, _YIELD_ADDRESS, *[0] * (_WORDS - 2)], np.int64)
 
 
 def make_posts(count: int) -> np.ndarray:
-    posts = aligned((count, _WORDS), np.int64)
-    posts[:, _STATUS], posts[:, _YIELD] = _DISMISSED, _YIELD_ADDRESS
+    posts = aligned((count, _WORDS), np.int64) if count > 1 else np.empty((1, _WORDS), np.int64)
+    posts[:] = _VACANT
     return posts
 
 
@@ -41,28 +43,40 @@ def dismiss(posts: np.ndarray) -> None:
 
 
 @inline
-def offer(posts: np.ndarray, part: int) -> None:
+def offer(posts: Any, part: int) -> None:
     store_release(shifted(posts, part * _WORDS), _OFFERED)
 
 
 @inline
-def take(posts: np.ndarray, part: int) -> bool:
+def take(posts: Any, part: int) -> bool:
     status = shifted(posts, part * _WORDS)
     return load_acquire(status) == _OFFERED and swap_if(status, _OFFERED, _TAKEN)
 
 
 @inline
-def finish(posts: np.ndarray, part: int) -> None:
+def leave_result(posts: Any, part: int, value: float, index: int) -> None:
+    post = shifted(posts, part * _WORDS)
+    post[_VALUE], post[_INDEX] = np.float64(value).view(np.int64), index
+
+
+@inline
+def result(posts: Any, part: int) -> tuple[float, int]:
+    post = shifted(posts, part * _WORDS)
+    return np.int64(post[_VALUE]).view(np.float64), post[_INDEX]
+
+
+@inline
+def finish(posts: Any, part: int) -> None:
     store_release(shifted(posts, part * _WORDS), _IDLE)
 
 
 @inline
-def await_finish(posts: np.ndarray, part: int) -> None:
+def await_finish(posts: Any, part: int) -> None:
     _wait_while(posts, part, _TAKEN)
 
 
 @inline
-def await_offer(posts: np.ndarray, part: int) -> bool:
+def await_offer(posts: Any, part: int) -> bool:
     """Wait until the part is taken for this helper. False once it is dismissed."""
     while True:
         status = _wait_while(posts, part, _IDLE)
@@ -75,7 +89,7 @@ def await_offer(posts: np.ndarray, part: int) -> bool:
 
 
 @inline
-def _wait_while(posts: np.ndarray, part: int, status: int) -> int:
+def _wait_while(posts: Any, part: int, status: int) -> int:
     spins = 0
     while True:
         seen = load_acquire(shifted(posts, part * _WORDS))
@@ -83,4 +97,4 @@ def _wait_while(posts: np.ndarray, part: int, status: int) -> int:
             return seen
         spins += 1
         if spins % _SPINS_PER_YIELD == 0:  # the thread that we wait for may need this core
-            call(posts[part, _YIELD], ())
+            call(shifted(posts, part * _WORDS)[_YIELD], ())

@@ -16,8 +16,8 @@ from .jit import inline, kernel
 from .layout import BLOCK, CHUNK
 from .machine import lowest_bit, shifted, stack_cells
 from .source import BAND, POINT, fill
-from .sweep import merge, nearest, search
-from .table import Table, drop_row, entry, may_continue
+from .sweep import search
+from .table import Table, drop_row, entry, may_continue, merge, nearest
 from .union import find
 from .vector import LANES
 
@@ -39,7 +39,7 @@ def start(table: Table) -> Generic:
 @kernel
 def first_bounds(table: Table, generic: Generic, top: int, bottom: int) -> None:
     """Find the neighbours of a range of points. Ranges are independent, and start a `BAND`."""
-    columns, last = table.state[0].columns, len(table.heights)
+    columns, last = table.sweep[0].columns, len(table.heights)
     tile = stack_cells(_TILE_CELLS, np.float64)
     table.bound[top:bottom] = math.inf
     for x in range(top, bottom, BAND):

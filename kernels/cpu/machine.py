@@ -41,8 +41,12 @@ def has_fused_add() -> bool:
 
 @intrinsic
 def pointer(_: Any, address: Any, item: Any) -> Any:
-    """An address as a pointer to `item`, a NumPy scalar type or a numba type."""
-    kind = types.CPointer(item.instance_type)
+    """An address as a pointer to `item`, a NumPy scalar type or a numba type.
+
+    A record is a pointer already, so for one this gives the record at that address.
+    """
+    kind = item.instance_type
+    kind = kind if isinstance(kind, types.Record) else types.CPointer(kind)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.inttoptr(args[0], context.get_value_type(kind))

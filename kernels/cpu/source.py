@@ -25,12 +25,11 @@ DEAD, POINT = -1, 0
 _FIELDS = ("fill", "span", "data", "depth", "d", "vector", "norms", "starts", "origins", "born")
 #: `span` is how many columns a call of `fill` needs in order to run at full speed.
 RECORD = np.dtype([(name, np.intp) for name in _FIELDS], align=True)
+RECORD_TYPE = numba.from_dtype(RECORD)
 #: `fill(record, x, rows, lo, hi, out, stride)` sets `out[r*stride + j - lo]` to the distance from
 #: column x + r to column j. It may skip a j that is not a `POINT` and, if rows > 1, any j <= x + r.
 #: The range of columns is at most a `BLOCK`.
-FILL = types.void(
-    numba.from_dtype(RECORD), *[types.intp] * 4, types.CPointer(types.float64), types.intp
-)
+FILL = types.void(RECORD_TYPE, *[types.intp] * 4, types.CPointer(types.float64), types.intp)
 
 
 @inline

@@ -9,8 +9,8 @@ import numpy as np
 
 from .jit import kernel
 from .source import DEAD
-from .sweep import CURRENT, NO_COMPARE, UNFILLED, run
-from .table import Table, may_continue, record_merge
+from .sweep import CURRENT, NO_COMPARE, UNFILLED
+from .table import Table, may_continue, record_merge, run_sweep
 
 _NEWEST_SLOT, _TREE_SLOT = 0, 1
 
@@ -20,9 +20,9 @@ class Spanning(NamedTuple):
 
 
 def start(table: Table) -> Spanning:
-    s = table.state[0]
-    s["touched"] = 2
-    table.arena[_TREE_SLOT * s["stride"] :][: s["stride"]] = math.inf
+    stride = table.sweep[0]["stride"]
+    table.state[0]["touched"] = 2
+    table.arena[_TREE_SLOT * stride :][:stride] = math.inf
     return Spanning(np.zeros(1, np.int64))
 
 
@@ -32,15 +32,15 @@ def renumber(table: Table, spanning: Spanning, live: np.ndarray) -> None:
 
 @kernel
 def advance(table: Table, spanning: Spanning, steps: int) -> None:
-    task = table.task[0]
-    task.x_slot, task.x_since = _NEWEST_SLOT, UNFILLED
-    task.y_slot, task.y_since = _TREE_SLOT, CURRENT
-    task.fill_from, task.scan_from, task.compare_below = 0, 0, NO_COMPARE
+    s = table.sweep[0]
+    s.x_slot, s.x_since = _NEWEST_SLOT, UNFILLED
+    s.y_slot, s.y_since = _TREE_SLOT, CURRENT
+    s.fill_from, s.scan_from, s.compare_below = 0, 0, NO_COMPARE
     for _ in range(steps):
         if not may_continue(table):
             return
-        x = task.x = task.y = spanning.newest[0]
+        x = s.x = s.y = spanning.newest[0]
         table.born[x] = DEAD
-        distance, y = run(table)
+        distance, y = run_sweep(table, x)
         record_merge(table, x, y, distance)
         spanning.newest[0] = y

@@ -8,7 +8,7 @@ Columns stay in input order, and dead ones are squeezed out as they pile up.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +16,9 @@ import numpy as np
 from .crew import make_posts
 from .jit import inline, kernel
 from .layout import LIVE_SHARE, NARROW, padded, row_stride
-from .machine import shifted
-from .source import DEAD, Source
-from .vector import METHOD_CODES
+from .source import DEAD, POINT, Source
+from .sweep import CURRENT, NO_COMPARE, NO_SCAN, NOWHERE, SWEEP, UNFILLED, run
+from .vector import LANES, METHOD_CODES
 
 NO_SLOT = -1
 
@@ -26,28 +26,14 @@ _STATE = np.dtype(
     [
         (name, np.int64)
         for name in (
-            "method",
-            "weighted",
-            "columns",  # in use: dead ones and padding included
-            "stride",  # from one row to the next
             "merges",
             "squeeze_at",  # the value of `merges` at which dead columns are due to go
             "slots",  # the rows that fit in the arena
             "touched",  # slots below this have been used
             "spare",  # how many of those are free again
-            "parts",  # into how many a sweep is cut
             "fault_x",  # the columns of a non-finite distance, once one is found
             "fault_y",
         )
-    ],
-    align=True,
-)
-#: One pass over the columns; see `sweep`.
-_TASK = np.dtype(
-    [
-        *[(name, np.int64) for name in ("x", "x_slot", "x_since", "y", "y_slot", "y_since")],
-        *[(name, np.int64) for name in ("fill_from", "scan_from", "compare_below")],
-        *[(name, np.float64) for name in ("height", "nx", "ny")],
     ],
     align=True,
 )
@@ -55,7 +41,7 @@ _TASK = np.dtype(
 
 class Table(NamedTuple):
     state: np.ndarray
-    task: np.ndarray
+    sweep: np.ndarray
     posts: np.ndarray
     source: np.ndarray
     arena: np.ndarray  # the row in slot s starts at s * stride
@@ -77,53 +63,114 @@ def make_table(
     source: Source, method: str, weights: np.ndarray | None, arena: np.ndarray, threads: int
 ) -> Table:
     n, width = source.n, padded(source.n)
-    state, size = np.zeros(1, _STATE), np.ones(width)
-    s = state[0]
-    s["method"], s["fault_x"] = METHOD_CODES[method], -1
-    _set_columns(s, n, len(arena))
-    if weights is not None:
-        s["weighted"], size[:n] = True, weights
-    return Table(
-        state=state,
-        task=np.zeros(1, _TASK),
-        posts=make_posts(threads),
-        source=source.record,
-        arena=arena,
-        spare=np.empty(n + 1, np.int32),
+    whole, real = np.zeros((4, width), np.int32), np.zeros((2, width))
+    table = Table(
+        np.zeros(1, _STATE),
+        np.zeros(1, SWEEP),
+        make_posts(threads),
+        source.record,
+        arena,
+        spare=whole[0],
         born=source.born,
-        row=np.arange(width, dtype=np.int32),
-        slot=np.full(width, NO_SLOT, np.int32),
-        stamp=np.zeros(width, np.int32),
-        size=size,
-        bound=np.zeros(width),
-        improved=np.zeros(width // 16, np.uint16),
+        row=whole[1],
+        slot=whole[2],
+        stamp=whole[3],
+        size=real[0],
+        bound=real[1],
+        improved=np.zeros(width // LANES, np.uint16),
         pairs=np.empty((n - 1, 2), np.int64),
         heights=np.empty(n - 1),
     )
+    _initialise(table, METHOD_CODES[method], weights is not None)
+    if weights is not None:
+        table.size[:n] = weights
+    resize(table, n)
+    return table
 
 
-def _set_columns(s: np.void, count: int, cells: int) -> None:
-    stride = row_stride(count)
-    s["columns"], s["stride"], s["slots"] = padded(count), stride, cells // stride
-    s["squeeze_at"] += int((1 - LIVE_SHARE) * count) if count > NARROW else count
+@kernel
+def _initialise(table: Table, method: int, weighted: bool) -> None:
+    for j in range(len(table.born)):
+        table.row[j], table.slot[j], table.size[j] = j, NO_SLOT, 1.0
+    table.state[0].fault_x = NOWHERE
+    s = table.sweep[0]
+    s.method, s.weighted, s.parts = method, weighted, 1
+    s.posts, s.source = table.posts.ctypes.data, table.source.ctypes.data
+    s.arena, s.born = table.arena.ctypes.data, table.born.ctypes.data
+    s.slot, s.size = table.slot.ctypes.data, table.size.ctypes.data
+    s.bound, s.improved = table.bound.ctypes.data, table.improved.ctypes.data
+
+
+def resize(table: Table, count: int) -> None:
+    """Start using `count` columns, all of them alive."""
+    state, sweep, stride = table.state[0], table.sweep[0], row_stride(count)
+    sweep["columns"], sweep["stride"] = padded(count), stride
+    state["slots"] = len(table.arena) // stride
+    state["squeeze_at"] += int((1 - LIVE_SHARE) * count) if count > NARROW else count
 
 
 @inline
 def may_continue(table: Table) -> bool:
     """Whether an engine can take another step before Python has to attend to the table."""
     s = table.state[0]
-    busy = s.merges < min(len(table.heights), s.squeeze_at) and s.fault_x < 0
+    busy = s.merges < min(len(table.heights), s.squeeze_at) and s.fault_x == NOWHERE
     return busy and s.spare + s.slots - s.touched >= 2
 
 
 @inline
-def take_slot(table: Table) -> int:
+def entry(table: Table, x: int, j: int) -> float:
+    """The value at column j in the row of x."""
+    return table.arena[table.slot[x] * table.sweep[0].stride + j]
+
+
+@inline
+def nearest(table: Table, x: int, first: int) -> tuple[float, int]:
+    """The nearest live column to x from `first` on, the lowest on ties, and its distance.
+
+    A point's row is filled only that far, so the caller drops it unless `first` is 0.
+    """
+    s, born = table.sweep[0], table.born[x]
+    s.x, s.y = x, NOWHERE
+    s.x_slot, s.x_since = _claim_row(table, x)
+    s.fill_from, s.scan_from = first if born == POINT else 0, first
+    table.born[x] = DEAD  # hides x from its own search
+    found = run_sweep(table, x)
+    table.born[x] = born
+    return found
+
+
+@inline
+def merge(table: Table, x: int, y: int, height: float, with_bounds: bool) -> tuple[float, int]:
+    """Merge x into y. `with_bounds` compares the columns below y, and searches those above."""
+    s = table.sweep[0]
+    s.x, s.y, s.fill_from = x, y, 0
+    s.x_slot, s.x_since = _claim_row(table, x)
+    s.y_slot, s.y_since = _claim_row(table, y)
+    s.height, s.nx, s.ny = height, table.size[x], table.size[y]
+    s.scan_from, s.compare_below = (y, y) if with_bounds else (NO_SCAN, NO_COMPARE)
+    table.born[x] = table.born[y] = DEAD
+    found = run_sweep(table, x)
+    record_merge(table, x, y, height)
+    drop_row(table, x)
+    table.size[y] += table.size[x]
+    table.born[y] = table.stamp[y] = table.state[0].merges
+    return found
+
+
+@inline
+def run_sweep(table: Table, x: int) -> tuple[float, int]:
+    distance, column = run(table.sweep[0])
+    if distance == -math.inf:
+        table.state[0].fault_x, table.state[0].fault_y = x, column
+    return distance, column
+
+
+@inline
+def record_merge(table: Table, x: int, y: int, height: float) -> None:
     s = table.state[0]
-    if s.spare:
-        s.spare -= 1
-        return table.spare[s.spare]
-    s.touched += 1
-    return s.touched - 1
+    table.pairs[s.merges, 0], table.pairs[s.merges, 1] = table.row[x], table.row[y]
+    table.heights[s.merges] = height
+    s.merges += 1
 
 
 @inline
@@ -135,53 +182,17 @@ def drop_row(table: Table, x: int) -> None:
 
 
 @inline
-def entry(table: Table, x: int, j: int) -> float:
-    """The value at column j in the row of x."""
-    return table.arena[table.slot[x] * table.state[0].stride + j]
-
-
-@inline
-def record_merge(table: Table, x: int, y: int, height: float) -> None:
+def _claim_row(table: Table, x: int) -> tuple[int, int]:
+    """The slot of the row of x, and what the coming sweep has to do to that row."""
     s = table.state[0]
-    table.pairs[s.merges, 0], table.pairs[s.merges, 1] = table.row[x], table.row[y]
-    table.heights[s.merges] = height
-    s.merges += 1
-
-
-def live_columns(table: Table) -> np.ndarray:
-    return np.flatnonzero(table.born != DEAD)
-
-
-def row_waves(table: Table, stride: int, step: int) -> Iterator[np.ndarray]:
-    """The slots in use, in groups whose rows can move to a shorter stride side by side.
-
-    Up to `step` slots always form a group, which one thread must move in ascending order.
-    """
-    s = table.state[0]
-    used = np.ones(s["touched"], bool)
-    used[table.spare[: s["spare"]]] = False
-    start = 0
-    while start < len(used):
-        # A wave's rows land on space that earlier waves have left.
-        stop = max(start + step, start * int(s["stride"]) // stride)
-        yield start + np.flatnonzero(used[start:stop])
-        start = stop
-
-
-@kernel
-def squeeze_rows(
-    arena: np.ndarray, slots: np.ndarray, live: np.ndarray, old_stride: int, new_stride: int
-) -> None:
-    for slot in slots:
-        old, new = shifted(arena, slot * old_stride), shifted(arena, slot * new_stride)
-        for j in range(len(live)):
-            new[j] = old[live[j]]
-
-
-def squeeze_columns(table: Table, live: np.ndarray) -> None:
-    """Finish a squeeze, once the rows have moved."""
-    count, s = len(live), table.state[0]
-    for values in (table.born, table.row, table.slot, table.stamp, table.size, table.bound):
-        values[:count] = values[live]
-    table.born[count:] = DEAD
-    _set_columns(s, count, len(table.arena))
+    since = CURRENT if table.stamp[x] == s.merges else table.stamp[x]
+    if table.slot[x] == NO_SLOT:
+        since = UNFILLED
+        if s.spare:
+            s.spare -= 1
+            table.slot[x] = table.spare[s.spare]
+        else:
+            table.slot[x] = s.touched
+            s.touched += 1
+    table.stamp[x] = s.merges
+    return table.slot[x], since

@@ -11,25 +11,21 @@ import numpy as np
 from ..._job import Job
 from ..._progress import Report, stage
 from ...kernels.cpu import chain, crew, generic, spanning, sweep
-from ...kernels.cpu.layout import BLOCK, arena_length, row_stride
+from ...kernels.cpu.layout import CHUNK, arena_length, row_stride
 from ...kernels.cpu.machine import aligned
 from ...kernels.cpu.matrix import Triangle
 from ...kernels.cpu.source import BAND, Source
-from ...kernels.cpu.table import (
-    Table,
-    live_columns,
-    make_table,
-    row_waves,
-    squeeze_columns,
-    squeeze_rows,
-)
+from ...kernels.cpu.squeeze import live_columns, row_waves, squeeze_columns, squeeze_rows
+from ...kernels.cpu.table import Table, make_table
 from ...kernels.faults import NonFiniteDistance
 from . import costs, distances
 from .workers import SLICE_SECONDS, Workers
 
 _ENGINES: dict[str, Any] = {"spanning": spanning, "chain": chain, "generic": generic}
 _SECONDS_PER_COLUMN = 1e-9  # of a sweep, besides the source's share
-_SECONDS_PER_PART = 1.2e-6  # below this, handing a part to another core costs more than it saves
+_SECONDS_PER_PART = float(
+    __import__("os").environ.get("SP", 1.2e-6)
+)  # below this, handing a part to another core costs more than it saves
 _SECONDS_PER_RANGE = 4e-3
 _BOUNDS_SHARE = 0.15
 _CELLS_PER_SQUEEZE = 1 << 20
@@ -47,9 +43,15 @@ def merges(job: Job, stored: bool, report: Report) -> tuple[np.ndarray, np.ndarr
             arena, report = buffer[:cells], stage(report, share, 1)
         else:
             source, arena = distances.on_demand(job), aligned((cells,))
-        table = make_table(source, job.method.name, job.weights, arena, workers.limit)
+        threads = min(workers.limit, _useful_parts(job.n, source))
+        table = make_table(source, job.method.name, job.weights, arena, threads)
         _run(_ENGINES[job.method.order], table, source, workers, report)
     return table.pairs, table.heights
+
+
+def _useful_parts(columns: int, source: Source) -> int:
+    seconds = columns * (source.seconds_per_pair + _SECONDS_PER_COLUMN)
+    return max(1, min(int(seconds / _SECONDS_PER_PART), columns // (2 * CHUNK)))
 
 
 def _run(engine: Any, table: Table, source: Source, workers: Workers, report: Report) -> None:
@@ -57,26 +59,26 @@ def _run(engine: Any, table: Table, source: Source, workers: Workers, report: Re
     if engine is generic:
         _first_bounds(table, state, source, workers, stage(report, 0, _BOUNDS_SHARE))
         report = stage(report, _BOUNDS_SHARE, 1)
-    per_column = source.seconds_per_pair + _SECONDS_PER_COLUMN
-    steps = max(1, int(SLICE_SECONDS / 4 / (n * per_column)))
+    columns = n
+    steps = 1 + int(SLICE_SECONDS / 4 / (n * (source.seconds_per_pair + _SECONDS_PER_COLUMN)))
     while True:
-        columns, start = int(s["columns"]), time.perf_counter()
-        parts = min(int(columns * per_column / _SECONDS_PER_PART), -(-columns // BLOCK))
-        _advance(engine, table, state, steps, min(parts, workers.share), workers)
-        if s["fault_x"] >= 0:
-            raise NonFiniteDistance(table.row[s["fault_x"]], table.row[s["fault_y"]])
-        if s["merges"] == n - 1:
+        start = time.perf_counter()
+        _advance(engine, table, state, steps, _useful_parts(columns, source), workers)
+        merged, squeeze_at, slots, touched, spare, fault_x, fault_y = s.item()
+        if fault_x >= 0:
+            raise NonFiniteDistance(table.row[fault_x], table.row[fault_y])
+        if merged == n - 1:
             return
-        # The cost of a caller's own metric is unknown, so slices adapt to the clock.
         elapsed = time.perf_counter() - start
-        report(1 - (1 - s["merges"] / n) ** 2)
-        if s["merges"] >= s["squeeze_at"]:
+        report(1 - (1 - merged / n) ** 2)
+        if merged >= squeeze_at:
             _squeeze(engine, table, state, source, workers)
-        elif s["spare"] + s["slots"] - s["touched"] < 2:
+            columns = n - merged
+        elif spare + slots - touched < 2:
             table = table._replace(arena=source.shrink())
-            s["slots"] = len(table.arena) // s["stride"]
-        else:
-            steps = max(1, int(steps * min(2.0, SLICE_SECONDS / elapsed)))
+            s["slots"] = len(table.arena) // table.sweep[0]["stride"]
+        else:  # the cost of a caller's own metric is unknown, so slices adapt to the clock
+            steps = 1 + int(steps * min(2.0, SLICE_SECONDS / elapsed))
 
 
 def _first_bounds(
@@ -95,30 +97,30 @@ def _first_bounds(
 def _advance(
     engine: Any, table: Table, state: Any, steps: int, parts: int, workers: Workers
 ) -> None:
-    table.state[0]["parts"] = max(parts, 1)
-    if parts <= 1:
+    table.sweep[0]["parts"] = parts = min(parts, len(table.posts), workers.share)
+    if parts == 1:
         engine.advance(table, state, steps)
         return
     # Compile both sides first, so that no thread spins while another compiles.
     engine.advance(table, state, 0)
     crew.dismiss(table.posts)
-    sweep.serve(table, 1)
+    sweep.serve(table.sweep, table.posts, 1)
     crew.summon(table.posts)
-    serve = functools.partial(sweep.serve, table)
+    serve = functools.partial(sweep.serve, table.sweep, table.posts)
     with workers.helping(serve, parts - 1, lambda: crew.dismiss(table.posts)):
         engine.advance(table, state, steps)
 
 
 def _squeeze(engine: Any, table: Table, state: Any, source: Source, workers: Workers) -> None:
     live = live_columns(table)
-    old, new = int(table.state[0]["stride"]), row_stride(len(live))
+    old, new = int(table.sweep[0]["stride"]), row_stride(len(live))
     offsets, step = live.astype(np.uint32), max(1, _CELLS_PER_SQUEEZE // old)
 
     def move(slots: np.ndarray) -> None:
         squeeze_rows(table.arena, slots, offsets, old, new)
 
     for wave in row_waves(table, new, step):
-        workers.each(move, (wave[i : i + step] for i in range(0, len(wave), step)))
+        workers.each(move, wave)
     engine.renumber(table, state, live)
     source.keep(live)
     squeeze_columns(table, live)

@@ -77,20 +77,24 @@ class Workers:
         self, work: Callable[[T], object], items: Iterable[T], then: Callable[[T], Any] = id
     ) -> None:
         """Apply `work` to every item, in any order; `then` follows the caller's own items."""
-        queue, lock, stopped = iter(items), threading.Lock(), threading.Event()
-
-        def take() -> T | None:
-            with lock:
-                return None if stopped.is_set() else next(queue, None)
-
-        def drain(_: int) -> None:
-            while (item := take()) is not None:
-                work(item)
-
-        item, second = take(), take()
-        queue = itertools.chain([second], queue) if second is not None else queue
-        with self.helping(drain, 0 if second is None else self.share - 1, stopped.set):
-            while item is not None:
+        queue = iter(items)
+        first = list(itertools.islice(queue, 2))
+        if len(first) < 2 or self.limit == 1:
+            for item in itertools.chain(first, queue):
                 work(item)
                 then(item)
-                item = take()
+            return
+        queue, lock, stopped = itertools.chain(first, queue), threading.Lock(), threading.Event()
+
+        def drain(worker: int) -> None:
+            while not stopped.is_set():
+                with lock:
+                    taken = list(itertools.islice(queue, 1))
+                if not taken:
+                    return
+                work(taken[0])
+                if worker == 0:
+                    then(taken[0])
+
+        with self.helping(drain, self.share - 1, stopped.set):
+            drain(0)

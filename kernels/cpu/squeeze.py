@@ -1,0 +1,48 @@
+"""Remove a table's dead columns, in place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .jit import kernel
+from .machine import shifted
+from .source import DEAD
+from .table import Table, resize
+
+
+def live_columns(table: Table) -> np.ndarray:
+    return (table.born != DEAD).nonzero()[0]
+
+
+def row_waves(table: Table, stride: int, step: int) -> Iterator[list[np.ndarray]]:
+    """The slots in use, in waves of groups. A wave's groups can move side by side."""
+    s = table.state[0]
+    used = np.ones(s["touched"], bool)
+    used[table.spare[: s["spare"]]] = False
+    start = 0
+    while start < len(used):
+        # A wave lands on space that earlier waves have left, or is a single ascending group.
+        stop = max(start + step, start * int(table.sweep[0]["stride"]) // stride)
+        slots = start + used[start:stop].nonzero()[0]
+        yield [slots[i : i + step] for i in range(0, len(slots), step)]
+        start = stop
+
+
+@kernel
+def squeeze_rows(
+    arena: np.ndarray, slots: np.ndarray, live: np.ndarray, old_stride: int, new_stride: int
+) -> None:
+    for slot in slots:
+        old, new = shifted(arena, slot * old_stride), shifted(arena, slot * new_stride)
+        for j in range(len(live)):
+            new[j] = old[live[j]]
+
+
+def squeeze_columns(table: Table, live: np.ndarray) -> None:
+    """Finish a squeeze, once the rows have moved."""
+    for values in (table.born, table.row, table.slot, table.stamp, table.size, table.bound):
+        values[: len(live)] = values[live]
+    table.born[len(live) :] = DEAD
+    resize(table, len(live))
