@@ -32,6 +32,11 @@ def get_config() -> Config:
     return cast(Config, config)
 
 
+def setting(name: str) -> Any:
+    """One entry of `get_config`, other than the backend."""
+    return (_scoped.get() or _process_wide).get(name, _process_wide[name])
+
+
 def set_config(
     *,
     backend: str | EllipsisType | None = ...,

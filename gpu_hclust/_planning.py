@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from . import backends
-from ._config import BACKEND_NAMES, check_backend, get_config
+from ._config import BACKEND_NAMES, check_backend, get_config, setting
 from ._errors import BackendUnavailableError, InsufficientMemoryError
 from ._job import Job, Plan
 from ._resources import free_host_bytes
@@ -33,12 +33,12 @@ def available_backends() -> list[str]:
 
 def choose(job: Job, backend: str | None, linear_memory: bool = False) -> Plan:
     """The fastest plan that fits. Raises `InsufficientMemoryError` if none does."""
-    config, name = get_config(), _available(backend)
+    limit, name = setting("memory_limit"), _available(backend)
     refused: list[tuple[Plan, str]] = []
     for plan in _candidates(job, _ALL if name == "auto" else (name,)):
         if linear_memory and not plan.linear_memory:
             continue
-        shortage = _shortage(job, plan, config["memory_limit"])
+        shortage = _shortage(job, plan, limit)
         if shortage is None:
             return _with_reason(plan, refused)
         refused.append((plan, shortage))
@@ -46,7 +46,7 @@ def choose(job: Job, backend: str | None, linear_memory: bool = False) -> Plan:
         raise ValueError(_unsupported(job, name, linear_memory))
     _, shortage = min(refused, key=lambda entry: max(entry[0].host_bytes, entry[0].device_bytes))
     task = f"{job.method.name} linkage" if job.method else "pdist"
-    advice = _advice(job, name, config["memory_limit"])
+    advice = _advice(job, name, limit)
     raise InsufficientMemoryError(f"{task} of {job.n:,} rows {shortage}. {advice}")
 
 

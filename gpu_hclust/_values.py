@@ -135,9 +135,8 @@ def _mirrored_blocks(D: Any) -> Iterator[tuple[int, int, Any]]:
 def _check_distance_matrix(D: Any) -> None:
     scale = _magnitude(D)
     if not math.isfinite(scale):
-        i = int(
-            np.flatnonzero(~np.isfinite(to_host(D.min(axis=1)) * 0.0 + to_host(D.max(axis=1))))[0]
-        )
+        finite = np.isfinite(to_host(D.min(axis=1))) & np.isfinite(to_host(D.max(axis=1)))
+        i = int(finite.argmin())
         row = host_floats(D[i])
         j = int(np.flatnonzero(~np.isfinite(row))[0])
         raise ValueError(f"The distance matrix {_FINITE}, but cell [{i}, {j}] is {row[j]}.")

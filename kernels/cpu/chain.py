@@ -15,18 +15,16 @@ from .table import NO_SLOT, Table, drop_row, entry, may_continue, merge, nearest
 class Chain(NamedTuple):
     links: np.ndarray  # columns, each nearest to the one before
     length: np.ndarray
-    lowest: np.ndarray  # no live column lies below this one
 
 
 def start(table: Table) -> Chain:
-    cells = np.zeros(len(table.heights) + 3, np.int64)
-    return Chain(cells[2:], cells[:1], cells[1:2])
+    return Chain(np.empty(len(table.heights) + 1, np.int64), np.zeros(1, np.int64))
 
 
 def renumber(table: Table, chain: Chain, live: np.ndarray) -> None:
     links = chain.links[: chain.length[0]]
     links = np.searchsorted(live, links[table.born[links] != DEAD])
-    chain.links[: len(links)], chain.length[0], chain.lowest[0] = links, len(links), 0
+    chain.links[: len(links)], chain.length[0] = links, len(links)
 
 
 @kernel
@@ -36,7 +34,7 @@ def advance(table: Table, chain: Chain, steps: int) -> None:
             return
         length = _tidy(table, chain)
         x = chain.links[length - 1]
-        distance, y = nearest(table, x, 0)
+        distance, y = nearest(table, x, table.state[0].lowest)
         # The previous link wins a tie, which is what keeps the chain from circling.
         if length > 1 and entry(table, x, chain.links[length - 2]) <= distance:
             y = chain.links[length - 2]
@@ -56,9 +54,7 @@ def _tidy(table: Table, chain: Chain) -> int:
     while length > 0 and table.born[links[length - 1]] == DEAD:
         length -= 1
     if length == 0:
-        while table.born[chain.lowest[0]] == DEAD:
-            chain.lowest[0] += 1
-        links[0], length = chain.lowest[0], 1
+        links[0], length = table.state[0].lowest, 1
     top = links[length - 1]
     while length > 1 and (table.born[links[length - 2]] == DEAD or links[length - 2] == top):
         length -= 1

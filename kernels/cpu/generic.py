@@ -39,9 +39,10 @@ def start(table: Table) -> Generic:
 @kernel
 def first_bounds(table: Table, generic: Generic, top: int, bottom: int) -> None:
     """Find the neighbours of a range of points. Ranges are independent, and start a `BAND`."""
-    columns, last = table.sweep[0].columns, len(table.heights)
+    columns, last = len(table.born), len(table.heights)
     tile = stack_cells(_TILE_CELLS, np.float64)
-    table.bound[top:bottom] = math.inf
+    for x in range(top, bottom):
+        table.bound[x] = math.inf
     for x in range(top, bottom, BAND):
         for lo in range(x & -CHUNK, columns, BLOCK):
             hi = min(lo + BLOCK, columns)
@@ -103,7 +104,7 @@ def _merge(table: Table, generic: Generic, x: int, y: int) -> None:
     pop(generic.heap)
     generic.successor[x] = y
     distance, above = merge(table, x, y, table.bound[x], True)
-    for first in range(0, y, LANES):
+    for first in range(table.state[0].lowest & -LANES, y, LANES):
         improved = np.int64(table.improved[first // LANES])
         while improved:
             z = first + lowest_bit(improved)

@@ -1,6 +1,6 @@
 """Sizes that both the kernels and the planner need. Imports no compiler."""
 
-#: Ranges of columns start and end on multiples of this, and arrays are padded to it.
+#: Arrays are padded to a multiple of this many columns, which is a whole number of any tile.
 CHUNK = 64
 #: A thread works through this many columns at a time.
 BLOCK = 512

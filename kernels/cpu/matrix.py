@@ -10,7 +10,7 @@ import numpy as np
 from .gather import AHEAD, LIST_CELLS, list_columns
 from .jit import callback, kernel
 from .layout import BLOCK, CHUNK, padded
-from .machine import pointer, prefetch, shifted, stack_cells
+from .machine import address_of, pointer, prefetch, shifted, stack_cells
 from .source import FILL, POINT, Source, fill
 
 _ROWS_PER_STEP = 256
@@ -35,8 +35,15 @@ class Matrix(Source):
         self._starts[:n] = rows * values.strides[0]
         # Padding reads a cell that exists.
         self._starts[n:], self._origins[n:] = self._starts[n - 1], self._origins[n - 1]
-        fields = {"data": values, "starts": self._starts, "origins": self._origins}
-        super().__init__(n, _matrix_fill(values.dtype.name), span=BLOCK, **fields)
+        self._values = values
+        super().__init__(
+            n,
+            _matrix_fill(values.dtype.name),
+            span=BLOCK,
+            data=values.ctypes.data,
+            starts=address_of(self._starts),
+            origins=address_of(self._origins),
+        )
 
     def keep(self, columns: np.ndarray) -> None:
         for offsets in (self._starts, self._origins):

@@ -15,9 +15,9 @@ from numba import carray, types
 from ..formulas.kinds import Fold, RowFunction
 from .jit import callback, helper, kernel
 from .layout import CHUNK, padded
-from .machine import aligned, call, pointer, prefetch, shifted
+from .machine import address_of, aligned, call, pointer, prefetch, shifted
 from .source import FILL, POINT, Source
-from .tiles import PANEL, column_groups, distance_tile, norm_tile, row_shape, tile_shape
+from .tiles import PANEL, column_groups, distance_tile, norm_tile, tile_shape
 from .vector import LANES, Vector, store
 
 _CELLS_PER_BLOCK = 1 << 22
@@ -42,9 +42,17 @@ class Points(Source):
         dtype = np.uint64 if isinstance(formula, Fold) and formula.packed else np.float64
         self._panels = aligned((padded(n) // side, rows.shape[1], side), dtype)
         _to_panels([rows[:, group] for group in groups], self._panels)
-        self._norms = np.ones(padded(n))
-        fields = {"data": self._panels, "vector": vector, "norms": self._norms}
-        super().__init__(n, function, span=CHUNK, depth=rows.shape[1], d=d, **fields)
+        self._norms, self._vector = np.empty(padded(n)), vector.copy()
+        super().__init__(
+            n,
+            function,
+            span=CHUNK,
+            data=address_of(self._panels),
+            depth=rows.shape[1],
+            d=d,
+            vector=address_of(self._vector),
+            norms=address_of(self._norms),
+        )
         if isinstance(formula, Fold) and formula.norm:
             _fill_norms(self.record, _fold_norms(formula).address, padded(n))
 
@@ -95,13 +103,13 @@ def _fill_norms(record: np.ndarray, function: int, count: int) -> None:
 
 @functools.cache
 def _fold_fill(fold: Fold) -> Any:
-    (band, panels), row_panels = tile_shape(fold), row_shape()
-    tile, row_tile = distance_tile(fold, band, panels), distance_tile(fold, 1, row_panels)
+    band, panels = tile_shape(fold)
+    tile, row_tile = distance_tile(fold, band, panels), distance_tile(fold, 1, LANES // PANEL)
 
     def fill(s: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
         operands = (s.data, s.depth, s.vector, s.norms, s.d)
         if rows == 1:
-            for j in range(lo, hi, row_panels * PANEL):
+            for j in range(lo, hi, LANES):
                 row_tile(operands, x, j, shifted(out, j - lo), 0)
             return
         lines = -(-panels * s.depth * band // rows)

@@ -15,20 +15,22 @@ from numba import types
 
 from .jit import inline
 from .layout import padded
-from .machine import call
+from .machine import address_of, call
 
 #: A band of rows starts on a multiple of this and holds a multiple of it.
 BAND = 4
 #: The states of a column, besides the number of the merge that made its cluster.
 DEAD, POINT = -1, 0
 
-_FIELDS = ("fill", "span", "data", "depth", "d", "vector", "norms", "starts", "origins", "born")
-#: `span` is how many columns a call of `fill` needs in order to run at full speed.
+#: `span` is how many columns a call of `fill` needs in order to run at full speed. The fields
+#: after it are for the source's own use.
+_FIELDS = ("fill", "born", "span", "data", "depth", "d", "vector", "norms", "starts", "origins")
 RECORD = np.dtype([(name, np.intp) for name in _FIELDS], align=True)
+_BLANK = dict.fromkeys(_FIELDS, 0)
 RECORD_TYPE = numba.from_dtype(RECORD)
 #: `fill(record, x, rows, lo, hi, out, stride)` sets `out[r*stride + j - lo]` to the distance from
 #: column x + r to column j. It may skip a j that is not a `POINT` and, if rows > 1, any j <= x + r.
-#: The range of columns is at most a `BLOCK`.
+#: The range is at most a `BLOCK`, of whole vectors for one row and whole `CHUNK`s for a band.
 FILL = types.void(RECORD_TYPE, *[types.intp] * 4, types.CPointer(types.float64), types.intp)
 
 
@@ -43,16 +45,14 @@ class Source(ABC):
     #: Roughly what one distance costs, for cutting work into slices.
     seconds_per_pair: float
 
-    def __init__(self, n: int, fill_function: Any, **fields: np.ndarray | int) -> None:
+    def __init__(self, n: int, fill_function: Any, **fields: int) -> None:
         self.n = n
         #: Each column's state. Engines write it.
         self.born = np.zeros(padded(n), np.int32)
         self.born[n:] = DEAD
-        self._alive = (fill_function, fields)
-        given = {"fill": fill_function.address, "born": self.born, **fields}
-        values = (given.get(name, 0) for name in _FIELDS)
-        addresses = tuple(x if isinstance(x, int) else x.ctypes.data for x in values)
-        self.record = np.array([addresses], RECORD)
+        self._fill = fill_function  # keeps the compiled code alive
+        fields["fill"], fields["born"] = fill_function.address, address_of(self.born)
+        self.record = np.array([tuple((_BLANK | fields).values())], RECORD)
 
     @abstractmethod
     def keep(self, columns: np.ndarray) -> None:

@@ -40,9 +40,13 @@ def squeeze_rows(
             new[j] = old[live[j]]
 
 
+@kernel
 def squeeze_columns(table: Table, live: np.ndarray) -> None:
     """Finish a squeeze, once the rows have moved."""
-    for values in (table.born, table.row, table.slot, table.stamp, table.size, table.bound):
-        values[: len(live)] = values[live]
-    table.born[len(live) :] = DEAD
+    for new, old in enumerate(live):
+        table.born[new], table.row[new] = table.born[old], table.row[old]
+        table.slot[new], table.stamp[new] = table.slot[old], table.stamp[old]
+        table.size[new], table.bound[new] = table.size[old], table.bound[old]
+    for j in range(len(live), table.sweep[0].columns):
+        table.born[j] = DEAD
     resize(table, len(live))

@@ -6,16 +6,19 @@ them, compares the result with the bounds, and finds its minimum. Threads share 
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
+import numba
 import numpy as np
+from numba import types
 
 from . import crew
 from .gather import AHEAD, LIST_CELLS, list_columns
-from .jit import helper, inline, kernel
+from .jit import callback, helper, inline, kernel
 from .layout import BLOCK, CHUNK
-from .machine import lowest_bit, pointer, prefetch, shifted, stack_cells
+from .machine import call, lowest_bit, pointer, prefetch, shifted, stack_cells
 from .source import DEAD, POINT, RECORD_TYPE, fill
 from .vector import LANES, bits, lanes_of, load, select, smallest, start, store, update
 
@@ -33,7 +36,7 @@ SWEEP = np.dtype(
         # The table's shape and the addresses of its arrays.
         *[(name, np.int64) for name in ("method", "weighted", "columns", "stride", "parts")],
         *[(name, np.intp) for name in ("posts", "source", "arena", "born", "slot", "size")],
-        *[(name, np.intp) for name in ("bound", "improved")],
+        *[(name, np.intp) for name in ("bound", "improved", "do_part")],
     ],
     align=True,
 )
@@ -47,7 +50,7 @@ def run(s: Any) -> tuple[float, int]:
         crew.offer(posts, part)
     for part in range(s.parts):
         if part == 0 or crew.take(posts, part):
-            _sweep(s, part)
+            call(s.do_part, (s, part))
     best, column = math.inf, NOWHERE
     for part in range(s.parts):
         crew.await_finish(posts, part)
@@ -61,11 +64,16 @@ def run(s: Any) -> tuple[float, int]:
 def serve(sweep: np.ndarray, posts: np.ndarray, part: int) -> None:
     """Do one part of every sweep until dismissed."""
     while crew.await_offer(posts, part):
-        _sweep(sweep[0], part)
+        call(sweep[0].do_part, (sweep[0], part))
 
 
-@helper
-def _sweep(s: Any, part: int) -> None:
+@functools.cache
+def part_function() -> Any:
+    """For `do_part`. Calling it by address spares every engine from compiling its own copy."""
+    return callback(_do_part, types.void(numba.from_dtype(SWEEP), types.intp), "sweep")
+
+
+def _do_part(s: Any, part: int) -> None:
     arena, born = pointer(s.arena, np.float64), pointer(s.born, np.int32)
     row_x = shifted(arena, s.x_slot * s.stride)
     result = row_x if s.y == NOWHERE else shifted(arena, s.y_slot * s.stride)
@@ -88,10 +96,10 @@ def _sweep(s: Any, part: int) -> None:
 
 @inline
 def _stripe_start(s: Any, stripe: int) -> int:
-    first = s.fill_from & -CHUNK
+    first = s.fill_from & -LANES
     if s.parts == 1:
         return s.columns if stripe else first
-    return first + ((s.columns - first) * stripe // (2 * s.parts) & -CHUNK)
+    return first + ((s.columns - first) * stripe // (2 * s.parts) & -LANES)
 
 
 @helper

@@ -17,16 +17,21 @@ from .crew import make_posts
 from .jit import inline, kernel
 from .layout import LIVE_SHARE, NARROW, padded, row_stride
 from .source import DEAD, POINT, Source
-from .sweep import CURRENT, NO_COMPARE, NO_SCAN, NOWHERE, SWEEP, UNFILLED, run
+from .sweep import CURRENT, NO_COMPARE, NO_SCAN, NOWHERE, SWEEP, UNFILLED, part_function, run
 from .vector import LANES, METHOD_CODES
 
 NO_SLOT = -1
+
+# The planner uses these two without numba, so they are registered here.
+inline(padded)
+inline(row_stride)
 
 _STATE = np.dtype(
     [
         (name, np.int64)
         for name in (
             "merges",
+            "lowest",  # the first live column
             "squeeze_at",  # the value of `merges` at which dead columns are due to go
             "slots",  # the rows that fit in the arena
             "touched",  # slots below this have been used
@@ -81,32 +86,33 @@ def make_table(
         pairs=np.empty((n - 1, 2), np.int64),
         heights=np.empty(n - 1),
     )
-    _initialise(table, METHOD_CODES[method], weights is not None)
+    _initialise(table, METHOD_CODES[method], weights is not None, part_function().address)
     if weights is not None:
         table.size[:n] = weights
-    resize(table, n)
     return table
 
 
 @kernel
-def _initialise(table: Table, method: int, weighted: bool) -> None:
+def _initialise(table: Table, method: int, weighted: bool, do_part: int) -> None:
     for j in range(len(table.born)):
         table.row[j], table.slot[j], table.size[j] = j, NO_SLOT, 1.0
     table.state[0].fault_x = NOWHERE
     s = table.sweep[0]
-    s.method, s.weighted, s.parts = method, weighted, 1
+    s.method, s.weighted, s.parts, s.do_part = method, weighted, 1, do_part
     s.posts, s.source = table.posts.ctypes.data, table.source.ctypes.data
     s.arena, s.born = table.arena.ctypes.data, table.born.ctypes.data
     s.slot, s.size = table.slot.ctypes.data, table.size.ctypes.data
     s.bound, s.improved = table.bound.ctypes.data, table.improved.ctypes.data
+    resize(table, len(table.heights) + 1)
 
 
+@inline
 def resize(table: Table, count: int) -> None:
     """Start using `count` columns, all of them alive."""
-    state, sweep, stride = table.state[0], table.sweep[0], row_stride(count)
-    sweep["columns"], sweep["stride"] = padded(count), stride
-    state["slots"] = len(table.arena) // stride
-    state["squeeze_at"] += int((1 - LIVE_SHARE) * count) if count > NARROW else count
+    state, sweep = table.state[0], table.sweep[0]
+    sweep.columns, sweep.stride = (count + LANES - 1) & -LANES, row_stride(count)
+    state.slots, state.lowest = len(table.arena) // sweep.stride, 0
+    state.squeeze_at += int((1 - LIVE_SHARE) * count) if count > NARROW else count
 
 
 @inline
@@ -127,12 +133,12 @@ def entry(table: Table, x: int, j: int) -> float:
 def nearest(table: Table, x: int, first: int) -> tuple[float, int]:
     """The nearest live column to x from `first` on, the lowest on ties, and its distance.
 
-    A point's row is filled only that far, so the caller drops it unless `first` is 0.
+    A point's row is filled only that far, so the caller drops it if live columns lie before.
     """
     s, born = table.sweep[0], table.born[x]
     s.x, s.y = x, NOWHERE
     s.x_slot, s.x_since = _claim_row(table, x)
-    s.fill_from, s.scan_from = first if born == POINT else 0, first
+    s.fill_from, s.scan_from = first if born == POINT else table.state[0].lowest, first
     table.born[x] = DEAD  # hides x from its own search
     found = run_sweep(table, x)
     table.born[x] = born
@@ -143,7 +149,7 @@ def nearest(table: Table, x: int, first: int) -> tuple[float, int]:
 def merge(table: Table, x: int, y: int, height: float, with_bounds: bool) -> tuple[float, int]:
     """Merge x into y. `with_bounds` compares the columns below y, and searches those above."""
     s = table.sweep[0]
-    s.x, s.y, s.fill_from = x, y, 0
+    s.x, s.y, s.fill_from = x, y, table.state[0].lowest
     s.x_slot, s.x_since = _claim_row(table, x)
     s.y_slot, s.y_since = _claim_row(table, y)
     s.height, s.nx, s.ny = height, table.size[x], table.size[y]
@@ -154,6 +160,8 @@ def merge(table: Table, x: int, y: int, height: float, with_bounds: bool) -> tup
     drop_row(table, x)
     table.size[y] += table.size[x]
     table.born[y] = table.stamp[y] = table.state[0].merges
+    while table.born[table.state[0].lowest] == DEAD:
+        table.state[0].lowest += 1
     return found
 
 

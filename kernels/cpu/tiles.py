@@ -29,11 +29,6 @@ def tile_shape(fold: Fold) -> tuple[int, int]:
     return 4 // fold.sums, 4 if host_has("avx512f") else 1
 
 
-def row_shape() -> int:
-    """The panels that give a lone row four sums in flight, to hide the adder's latency."""
-    return 4 if host_has("avx512f") else 2
-
-
 def column_groups(fold: Fold, d: int) -> list[slice]:
     """The order in which the panels must hold the coordinates: that of the summation."""
     last = d // 2 * 2

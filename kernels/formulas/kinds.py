@@ -38,6 +38,9 @@ class Fold:
     #: Products are added with a single rounding, as in some builds of SciPy.
     fused: bool = False
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # folds key caches on every call, so this is kept cheap
+
     def advance(self, sums: Sums, x: Value, y: Value, w: Value) -> Sums:
         return self.step(sums, x, y, w, add_product_fused if self.fused else add_product)
 

@@ -23,9 +23,7 @@ from .workers import SLICE_SECONDS, Workers
 
 _ENGINES: dict[str, Any] = {"spanning": spanning, "chain": chain, "generic": generic}
 _SECONDS_PER_COLUMN = 1e-9  # of a sweep, besides the source's share
-_SECONDS_PER_PART = float(
-    __import__("os").environ.get("SP", 1.2e-6)
-)  # below this, handing a part to another core costs more than it saves
+_SECONDS_PER_PART = 0.6e-6  # below this, handing a part to another core saves nothing
 _SECONDS_PER_RANGE = 4e-3
 _BOUNDS_SHARE = 0.15
 _CELLS_PER_SQUEEZE = 1 << 20
@@ -64,7 +62,7 @@ def _run(engine: Any, table: Table, source: Source, workers: Workers, report: Re
     while True:
         start = time.perf_counter()
         _advance(engine, table, state, steps, _useful_parts(columns, source), workers)
-        merged, squeeze_at, slots, touched, spare, fault_x, fault_y = s.item()
+        merged, _, squeeze_at, slots, touched, spare, fault_x, fault_y = s.item()
         if fault_x >= 0:
             raise NonFiniteDistance(table.row[fault_x], table.row[fault_y])
         if merged == n - 1:

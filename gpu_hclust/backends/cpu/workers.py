@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from ..._config import get_config
+from ..._config import setting
 from ..._resources import usable_cores
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def thread_limit() -> int:
-    return get_config()["threads"] or _cores()
+    return setting("threads") or _cores()
 
 
 class Workers:
