@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+from ._accelerate import accelerate
 from ._config import config_context, get_config, set_config
 from ._errors import BackendUnavailableError, InsufficientMemoryError
 from ._job import Plan
 from ._lazy import Lazy as _Lazy
 from ._linkage import linkage, linkage_vector, pdist, plan
+from ._many import linkage_many
+from ._ordering import order_leaves
 from ._planning import available_backends
 from .analysis.divisive import divisive
 from .analysis.late import Outliers, outliers
@@ -22,13 +25,16 @@ __all__ = [
     "Outliers",
     "Plan",
     "Suggestion",
+    "accelerate",
     "available_backends",
     "config_context",
     "cut",
     "divisive",
     "get_config",
     "linkage",
+    "linkage_many",
     "linkage_vector",
+    "order_leaves",
     "outliers",
     "pdist",
     "plan",
@@ -42,9 +48,11 @@ __all__ = [
 _LAZY: dict[str, _Lazy] = {
     "AgglomerativeClustering": _Lazy(".estimators.agglomerative", extra="sklearn"),
     "FeatureAgglomeration": _Lazy(".estimators.features", extra="sklearn"),
+    "hierarchy": _Lazy(".hierarchy"),
 }
 
 if TYPE_CHECKING:
+    from . import hierarchy as hierarchy
     from .estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from .estimators.features import FeatureAgglomeration as FeatureAgglomeration
 else:

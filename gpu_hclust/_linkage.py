@@ -10,14 +10,19 @@ from typing import Any
 import numpy as np
 
 from . import backends
-from ._arrays import host_floats
+from ._arrays import host_floats, host_floats_bytes
 from ._distance import MetricLike
 from ._inputs import linkage_job, pdist_job
 from ._job import Job, Plan
-from ._planning import choose
+from ._originals import original
+from ._planning import choose, require_host_memory
 from ._progress import Progress, ProgressLike
 from ._values import check_values, explain_fault
 from .kernels.faults import NonFiniteDistance
+from .trees.ordering import best_order, ordering_bytes
+from .trees.tree import check_tree
+
+_SCIPY_ORDERING_BYTES = 32  # per cell of the square matrix
 
 
 def linkage(
@@ -44,7 +49,8 @@ def linkage(
     metric : str or callable
         A metric of SciPy's `pdist`, "precomputed", or a function of two rows.
     optimal_ordering : bool
-        Flip branches so that neighbouring leaves are close.
+        Flip branches so that neighbouring leaves are close: as SciPy does or, with
+        ``match_scipy=False``, as `order_leaves` does, which is better and far sooner.
     backend : {"auto", "cuda", "cpu", "scipy"}, optional
         By default, the one set by `set_config`.
     match_scipy : bool
@@ -92,12 +98,8 @@ def linkage(
     )
     if not optimal_ordering:
         return build(job, choose(job, backend), progress)
-
-    from scipy.cluster.hierarchy import optimal_leaf_ordering
-
-    choose(replace(job, method=None), "scipy")  # the ordering needs every distance at once
-    Z = build(job, choose(job, backend), progress)
-    return optimal_leaf_ordering(Z, _condensed(replace(job, method=None), backend, progress))
+    check_room_to_order(job)
+    return ordered(build(job, choose(job, backend), progress), job, backend, progress)
 
 
 def linkage_vector(
@@ -204,6 +206,30 @@ def build(job: Job, chosen: Plan, progress: ProgressLike) -> np.ndarray:
     with Progress(progress, f"{job.method.name} linkage") as report:
         try:
             return backends.get(chosen.backend).linkage(job, chosen, report)
+        except NonFiniteDistance as fault:
+            rows = fault.rows
+        raise explain_fault(job, *rows)
+
+
+def check_room_to_order(job: Job) -> None:
+    """Ordering the leaves needs every distance at once, and tables of its own."""
+    tables = _SCIPY_ORDERING_BYTES * job.n**2 if job.match_scipy else ordering_bytes(job.n)
+    distances = host_floats_bytes(job.data) + (0 if job.layout == "condensed" else 8 * job.pairs)
+    advice = "Use fewer rows." + " order_leaves needs less than half of that." * job.match_scipy
+    require_host_memory(tables + distances, f"Ordering {job.n:,} leaves", advice)
+
+
+def ordered(Z: np.ndarray, job: Job, backend: str | None, progress: ProgressLike) -> np.ndarray:
+    """`Z` with SciPy's order of the leaves, or the best one if the job need not match SciPy."""
+    job = replace(job, method=None)
+    distances = _condensed(job, backend, False if callable(progress) else progress)
+    if job.match_scipy:
+        from scipy.cluster.hierarchy import optimal_leaf_ordering
+
+        return original(optimal_leaf_ordering)(Z, distances)
+    with Progress(progress, "leaf order") as report:
+        try:
+            return best_order(check_tree(Z), distances, report)
         except NonFiniteDistance as fault:
             rows = fault.rows
         raise explain_fault(job, *rows)

@@ -62,6 +62,33 @@ def cut(Z: Any, n_clusters: Any = None, *, height: Any = None, min_size: int = 1
     return labels if merges.ndim else labels[:, 0]
 
 
+def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> np.ndarray:
+    """SciPy's `cut_tree`: a column of labels for each count or height, by default for every count.
+
+    A merge at exactly `height` is left undone. Where heights invert, merges count in the order in
+    which they were made, so each column has as many clusters as were asked for.
+
+    Examples
+    --------
+    >>> cut_tree([[0, 1, 1.0, 2], [2, 3, 2.5, 3]], [3, 2]).T
+    array([[0, 1, 2],
+           [0, 0, 1]])
+    """
+    if height is not None and n_clusters is not None:
+        raise ValueError("At least one of either height or n_clusters must be None")
+    tree = check_tree(Z)
+    if height is not None:
+        merges = np.searchsorted(np.sort(tree.peaks), height)
+    elif n_clusters is not None:
+        merges = tree.n - np.searchsorted(np.arange(tree.n), n_clusters)
+    else:
+        merges = np.arange(tree.n)
+    sequence, heights = None, tree.Z[:, 2]
+    if np.array_equal(tree.peaks, heights):  # among ties, SciPy goes upwards and then rightwards
+        sequence = np.lexsort((tree.starts[tree.n :], -tree.depths[tree.n :], heights))
+    return labels_after(tree, np.reshape(merges, -1), sequence)
+
+
 def labels_after(tree: Tree, merges: np.ndarray, sequence: np.ndarray | None = None) -> np.ndarray:
     """One column of labels for each count of merges, taken from the start of `sequence`."""
     n, cuts = tree.n, len(merges)

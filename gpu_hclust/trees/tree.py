@@ -131,6 +131,7 @@ def check_tree(Z: Any, *, recount: bool = False) -> Tree:
         Z[:, 3] = tree.subtree_sums(np.arange(2 * n - 1) < n)[n:]
     else:
         sizes = np.concatenate([np.ones(n), Z[:, 3]])
+        _require(~(Z[:, 3] > n), Z, "has excessive observations in its cluster")
         _require(Z[:, 3] == sizes[tree.left] + sizes[tree.right], Z, "has the wrong count")
     return tree
 

@@ -13,25 +13,30 @@ import numpy as np
 _COLD_STEPS, _WARM_STEPS = 2_000_000, 50_000
 
 
-def worth_compiling(steps: float) -> bool:
-    """Whether that many steps of a simple loop would outlast the start of a kernel."""
-    return steps > (_WARM_STEPS if f"{__package__}.jit" in sys.modules else _COLD_STEPS)
+class Payoff:
+    """Adds up the work done without a kernel, so that many small calls come to be compiled too."""
+
+    def __init__(self) -> None:
+        self._steps = 0.0
+
+    def reached(self, steps: float) -> bool:
+        """Whether these steps and the earlier ones outlast the start of a kernel."""
+        self._steps += steps
+        return self._steps > (_WARM_STEPS if f"{__package__}.jit" in sys.modules else _COLD_STEPS)
 
 
 class Tiered:
     """Decorates a loop with one step per row of its first argument.
 
     The loop may only index its arrays and take their `len`: the interpreter gets memoryviews,
-    which it indexes several times faster. Steps add up over calls, so that many small calls
-    come to be compiled too.
+    which it indexes several times faster.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._steps = function, 0
+        self._function, self._payoff = function, Payoff()
 
     def __call__(self, *arguments: Any) -> Any:
-        self._steps += len(arguments[0])
-        if worth_compiling(self._steps):
+        if self._payoff.reached(len(arguments[0])):
             return self._compiled(*arguments)
         return self._function(*(x.data if isinstance(x, np.ndarray) else x for x in arguments))
 

@@ -56,7 +56,7 @@ def test_any_depth():
 def test_compiled_walks_equal_interpreted_ones(monkeypatch):
     Z, results = hierarchy.linkage(blobs(200, 9), "centroid"), []
     for compiled in (False, True):
-        monkeypatch.setattr(tiered, "worth_compiling", lambda steps, answer=compiled: answer)
+        monkeypatch.setattr(tiered.Payoff, "reached", lambda *_, answer=compiled: answer)
         tree = check_tree(Z, recount=True)
         results.append(np.concatenate([tree.sizes, tree.order, tree.peaks, cut(Z, 7)]))
     assert np.array_equal(*results)

@@ -1,0 +1,211 @@
+"""Many independent trees, side by side."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import threading
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from ._config import Config, config_context, get_config
+from ._distance import MetricLike
+from ._linkage import linkage, plan
+from ._progress import Progress, ProgressLike
+from ._resources import free_host_bytes
+from .backends.cpu.workers import thread_limit
+
+# A batch is worth a few milliseconds, which hides joblib's cost per task.
+_PAIRS_PER_BATCH, _PAIRS_PER_CALL = 400_000, 10_000
+_PAIRS_THAT_ALWAYS_FIT = 2_000_000
+# SciPy takes about as long over this many pairs as numba takes to start.
+_PAIRS_WORTH_COMPILING = 20_000_000
+
+#: The calls that were interrupted or have failed, while their threads may still be running.
+_abandoned: set[uuid.UUID] = set()
+
+
+class _Item(NamedTuple):
+    key: Any
+    y: Any
+    weights: Any
+
+
+@overload
+def linkage_many(
+    inputs: Mapping[Any, Any], method: str = ..., metric: MetricLike = ..., **options: Any
+) -> dict[Any, np.ndarray]: ...
+@overload
+def linkage_many(
+    inputs: Iterable[Any], method: str = ..., metric: MetricLike = ..., **options: Any
+) -> list[np.ndarray]: ...
+def linkage_many(
+    inputs: Any,
+    method: str = "single",
+    metric: MetricLike = "euclidean",
+    *,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    progress: ProgressLike = None,
+    **options: Any,
+) -> Any:
+    """Run `linkage` on each of many inputs, through joblib.
+
+    Threads serve by default, and a Dask cluster under ``joblib.parallel_config(backend="dask")``.
+    The caller's settings reach every worker. An error names the input that failed.
+
+    Parameters
+    ----------
+    inputs : iterable or mapping
+        Each is a `y` of `linkage`. A generator is read only as workers become free.
+    method, metric, **options
+        As in `linkage`, and the same for all inputs.
+    sample_weight : iterable or mapping, optional
+        Like `inputs`: the weights of each input's rows, or None for it.
+    n_jobs : int, optional
+        How many trees to build at once. By default one per thread, or per slot of the cluster.
+    progress : bool or callable, optional
+        As in `linkage`, counting finished inputs.
+
+    Returns
+    -------
+    list or dict of ndarray
+        Each input's Z: in order, or under its key.
+
+    Examples
+    --------
+    >>> trees = linkage_many({"north": [[0], [1]], "south": [[0], [2], [7]]})
+    >>> trees["south"][:, 2]
+    array([2., 5.])
+    """
+    import joblib
+
+    count = len(inputs) if isinstance(inputs, Sized) else None
+    n_jobs, config = _share_out(n_jobs, count)
+    call = _Call(uuid.uuid4(), config, count or 1, {"method": method, "metric": metric, **options})
+    tasks = (joblib.delayed(call.run)(batch) for batch in _batches(_items(inputs, sample_weight)))
+    found: dict[Any, np.ndarray] = {}
+    with Progress(progress, f"{method} linkage") as report:
+        try:
+            for trees in joblib.Parallel(n_jobs, prefer="threads", return_as="generator")(tasks):
+                found.update(trees)
+                report(len(found) / count if count else 0.0)
+        except BaseException:
+            _abandoned.add(call.token)
+            raise
+    return found if isinstance(inputs, Mapping) else list(found.values())
+
+
+def _share_out(n_jobs: int | None, count: int | None) -> tuple[int, Config]:
+    """The number of workers, and the settings of each."""
+    from joblib.parallel import ThreadingBackend, get_active_backend
+
+    pool, config = get_active_backend(prefer="threads")[0], get_config()
+    local = isinstance(pool, ThreadingBackend)
+    if n_jobs is None:
+        n_jobs = min(thread_limit(), count or thread_limit()) if local else -1
+    if local or config["threads"] is None:
+        config["threads"] = max(1, thread_limit() // pool.effective_n_jobs(n_jobs))
+    return n_jobs, config
+
+
+@dataclass(frozen=True)
+class _Call:
+    """What a worker needs to know, wherever it runs."""
+
+    token: uuid.UUID
+    config: Config
+    count: int
+    options: dict[str, Any]
+
+    def run(self, batch: list[_Item]) -> dict[Any, np.ndarray]:
+        with config_context(**self.config):
+            if self.count * _pairs(batch[0].y) > _PAIRS_WORTH_COMPILING:
+                # The planner sees one input at a time. Once numba has started, it will choose it.
+                importlib.import_module(".kernels.cpu.jit", __package__)
+            return {item.key: self._tree(item) for item in batch}
+
+    def _tree(self, item: _Item) -> np.ndarray:
+        options = self.options | {"sample_weight": item.weights}
+        try:
+            with _turnstile.admit(self._bytes(item.y, options), self.config["memory_limit"]):
+                self._stop_if_abandoned(0.0)
+                return linkage(item.y, progress=self._stop_if_abandoned, **options)
+        except Exception as error:
+            if error.args == (str(error),):
+                error.args = (f"inputs[{item.key!r}]: {error}",)
+            else:
+                error.add_note(f"It was raised for inputs[{item.key!r}].")
+            raise
+
+    def _bytes(self, y: Any, options: dict[str, Any]) -> int:
+        if self.config["memory_limit"] is None and _pairs(y) <= _PAIRS_THAT_ALWAYS_FIT:
+            return 0
+        return plan(y, **{k: v for k, v in options.items() if k != "optimal_ordering"}).host_bytes
+
+    def _stop_if_abandoned(self, done: float) -> None:
+        """Ctrl-C reaches only the main thread."""
+        if self.token in _abandoned:
+            raise InterruptedError
+
+
+class _Turnstile:
+    """Trees that fit in memory one by one, but not together, take turns."""
+
+    def __init__(self) -> None:
+        self._changed, self._taken = threading.Condition(), 0
+
+    @contextmanager
+    def admit(self, needed: int, limit: int | None) -> Iterator[None]:
+        def fits() -> bool:
+            room = min(limit or math.inf, free_host_bytes()[0])
+            return self._taken + needed <= room
+
+        with self._changed:
+            self._changed.wait_for(lambda: not needed or not self._taken or fits())
+            self._taken += needed
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._taken -= needed
+                self._changed.notify_all()
+
+
+_turnstile = _Turnstile()
+
+
+def _items(inputs: Any, weights: Any) -> Iterator[_Item]:
+    if isinstance(inputs, Mapping):
+        return (_Item(k, y, None if weights is None else weights[k]) for k, y in inputs.items())
+    if weights is None:
+        return (_Item(k, y, None) for k, y in enumerate(inputs))
+    weights = list(weights)
+    if isinstance(inputs, Sized) and len(weights) != len(inputs):
+        raise ValueError(f"There are {len(inputs)} inputs, but weights for {len(weights)}.")
+    return (_Item(k, y, w) for k, (y, w) in enumerate(zip(inputs, weights, strict=True)))
+
+
+def _batches(items: Iterator[_Item]) -> Iterator[list[_Item]]:
+    batch, pairs = [], 0
+    for item in items:
+        batch.append(item)
+        pairs += _pairs(item.y) + _PAIRS_PER_CALL
+        if pairs >= _PAIRS_PER_BATCH:
+            yield batch
+            batch, pairs = [], 0
+    if batch:
+        yield batch
+
+
+def _pairs(y: Any) -> int:
+    """The size of an input, roughly. `linkage` judges whether it is valid."""
+    shape = getattr(y, "shape", None)
+    if shape is None and isinstance(y, list | tuple) and y:
+        shape = (len(y), 1) if isinstance(y[0], Sized) else (len(y),)
+    return 0 if not shape else shape[0] if len(shape) == 1 else shape[0] ** 2 // 2
