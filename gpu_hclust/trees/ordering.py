@@ -13,6 +13,7 @@ leaves numbered from left to right, these are min-plus products of contiguous bl
 from __future__ import annotations
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
