@@ -21,7 +21,7 @@ def label(
 ) -> np.ndarray:
     """Z from merges taken in `order`, each given as one input row from either cluster."""
     Z = np.empty((len(order), 4))
-    _label(pairs, heights, order, np.arange(2 * len(order) + 1), Z, sided)
+    _label(pairs, heights, order, np.arange(2 * len(order) + 1, dtype=np.uint32), Z, sided)
     return Z
 
 

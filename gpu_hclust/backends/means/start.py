@@ -10,7 +10,16 @@ import numpy as np
 
 from ..._arrays import to_host
 from ..._job import Job
-from ...kernels.cpu.means.clusters import AVERAGE, RULES, WARD, Clusters, lift_parents, singletons
+from ...kernels.cpu.means.clusters import (
+    AVERAGE,
+    CENTROID,
+    MEDIAN,
+    RULES,
+    WARD,
+    Clusters,
+    lift_parents,
+    singletons,
+)
 from ...kernels.cpu.means.rows import centre_and_hash, find_originals
 from ...kernels.faults import NonFiniteDistance
 from . import ROOTS
@@ -50,8 +59,13 @@ class Start:
             heights = np.sqrt(costs)
         else:
             heights = np.minimum(costs / 2, 2.0) if self.metric in _ANGULAR else costs
+        if self.clusters.rule not in (CENTROID, MEDIAN):
+            order = _nearly_sorting(heights)
+            pairs, heights = pairs.take(order, axis=0), heights.take(order)
         zeros = np.zeros(len(self.repeats))
-        return np.concatenate([self.repeats, self.rows[pairs]]), np.concatenate([zeros, heights])
+        return np.concatenate([self.repeats, self.rows.take(pairs)]), np.concatenate(
+            [zeros, heights]
+        )
 
 
 def prepare(job: Job) -> Start:
@@ -78,6 +92,19 @@ def prepare(job: Job) -> Start:
     rows, repeats, sizes = _drop_repeats(points, hashes, sizes)
     clusters = singletons(rule, points[: len(rows)], sizes)
     return Start(clusters, rows, repeats, centre, extent, job.distance.name)
+
+
+def _nearly_sorting(heights: np.ndarray) -> np.ndarray:
+    """A stable order by all but the last bits, which leaves the real sort next to nothing to do.
+
+    Sorting words that hold a height and its index is several times faster than a stable argsort.
+    """
+    index_bits = (1 << len(heights).bit_length()) - 1
+    words = heights.view(np.int64) & ~index_bits
+    words |= np.arange(len(words))
+    words.sort()
+    words &= index_bits
+    return words
 
 
 def _blocks(n: int, d: int) -> Iterator[slice]:

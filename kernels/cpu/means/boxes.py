@@ -38,10 +38,13 @@ class Boxes(NamedTuple):
 class Stack(NamedTuple):
     places: np.ndarray  # node * _MOST_LEVELS + level
     bounds: np.ndarray
+    lanes: np.ndarray  # one vector, for reading a lane at a time
 
 
 def make_stack() -> Stack:
-    return Stack(np.empty(_MOST_LEVELS * LANES, np.int64), np.empty(_MOST_LEVELS * LANES))
+    return Stack(
+        np.empty(_MOST_LEVELS * LANES, np.int64), np.empty(_MOST_LEVELS * LANES), aligned((LANES,))
+    )
 
 
 def make_boxes(c: Clusters, order: np.ndarray) -> Boxes:
@@ -127,16 +130,16 @@ def search(
             if level == 0:
                 _scan_leaf(c, boxes, lists, i, node, _open(boxes.leaf_tags, node, skip) & ~done)
             else:
-                place = boxes.first[level] + node
+                place = boxes.first[unsigned(level)] + node
                 bounds = _box_bounds(c, boxes, i, place)
                 near = bits(bounds < radius(lists, i)) & _open(boxes.node_tags, place, skip)
                 depth = _push(stack, depth, bounds, near & ~done, level - 1, node * LANES)
-            while depth and stack.bounds[depth - 1] >= radius(lists, i):
+            while depth and stack.bounds[unsigned(depth - 1)] >= radius(lists, i):
                 depth -= 1
             if not depth:
                 break
             depth, done = depth - 1, 0
-            node, level = divmod(stack.places[depth], _MOST_LEVELS)
+            node, level = divmod(stack.places[unsigned(depth)], _MOST_LEVELS)
     return visits
 
 
@@ -151,7 +154,7 @@ def _scan_leaf(c: Clusters, boxes: Boxes, lists: Shortlists, i: int, leaf: int, 
     d, squares = c.means.shape[1], zeros_like(c.means)
     start = leaf * (d + 2) * LANES
     for k in range(d):
-        gaps = load(boxes.leaves, start + k * LANES) - c.means[unsigned(i), k]
+        gaps = load(boxes.leaves, start + k * LANES) - c.means[unsigned(i), unsigned(k)]
         squares = multiply_add(gaps, gaps, squares)
     costs = _weigh(c, i, squares, boxes.leaves, start + d * LANES)
     lanes &= bits(costs < radius(lists, i))
@@ -159,7 +162,7 @@ def _scan_leaf(c: Clusters, boxes: Boxes, lists: Shortlists, i: int, leaf: int, 
         # Cheapest first: each offer then shrinks the radius as far as it can.
         least = smallest(select(lanes_of(lanes), costs, math.inf))
         lane = lowest_bit(bits(costs == least) & lanes)
-        offer(lists, i, boxes.ids[leaf * LANES + lane], least)
+        offer(lists, i, boxes.ids[unsigned(leaf * LANES + lane)], least)
         lanes &= bits(costs < radius(lists, i)) & ~(1 << lane)
 
 
@@ -169,7 +172,7 @@ def _box_bounds(c: Clusters, boxes: Boxes, i: int, place: int) -> Any:
     d, squares = c.means.shape[1], zeros_like(c.means)
     start = place * (2 * d + 2) * LANES
     for k in range(d):
-        x, low = c.means[unsigned(i), k], load(boxes.nodes, start + k * LANES)
+        x, low = c.means[unsigned(i), unsigned(k)], load(boxes.nodes, start + k * LANES)
         high = load(boxes.nodes, start + (d + k) * LANES)
         inside = select(low > x, low, x)
         gaps = select(high < inside, high, inside) - x
@@ -191,22 +194,25 @@ def _push(stack: Stack, depth: int, bounds: Any, lanes: int, level: int, first: 
     """Push the chosen entries with the nearest on top, and return the new depth."""
     if not lanes:
         return depth
-    store(stack.bounds, len(stack.bounds) - LANES, bounds)
-    nearest = bits(bounds == smallest(select(lanes_of(lanes), bounds, math.inf))) & lanes
-    for group in (lanes & ~nearest, nearest):
-        while group:
-            lane = lowest_bit(group)
-            group &= group - 1
-            stack.places[unsigned(depth)] = (first + lane) * _MOST_LEVELS + level
-            stack.bounds[unsigned(depth)] = stack.bounds[unsigned(len(stack.bounds) - LANES + lane)]
-            depth += 1
+    store(stack.lanes, 0, bounds)
+    nearest, least = depth, math.inf
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        bound = stack.bounds[unsigned(depth)] = stack.lanes[unsigned(lane)]
+        stack.places[unsigned(depth)] = (first + lane) * _MOST_LEVELS + level
+        nearest, least = depth if bound < least else nearest, min(bound, least)
+        depth += 1
+    a, top = unsigned(nearest), unsigned(depth - 1)
+    stack.places[a], stack.places[top] = stack.places[top], stack.places[a]
+    stack.bounds[a], stack.bounds[top] = stack.bounds[top], least
     return depth
 
 
 @inline
 def _seat(c: Clusters, boxes: Boxes, i: int) -> None:
     d, live = c.means.shape[1], c.parent[i] == i
-    leaf, lane = divmod(boxes.slots[i], LANES)
+    leaf, lane = divmod(unsigned(boxes.slots[i]), unsigned(LANES))
     for k in range(d):
         boxes.leaves[leaf, k, lane] = c.means[i, k] if live else math.inf
     boxes.leaves[leaf, d, lane], boxes.leaves[leaf, d + 1, lane] = c.give[i], c.spread[i]

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..jit import kernel
 from ..union import find
-from .clusters import NOBODY
-from .shortlists import Shortlists, radius
+from .clusters import NOBODY, unsigned
+from .shortlists import Shortlists, clear
 
 
 class Forest(NamedTuple):
@@ -31,27 +31,44 @@ def make_forest(n: int) -> Forest:
 
 
 @kernel
-def nominate(forest: Forest, lists: Shortlists, points: np.ndarray, doubts: np.ndarray) -> int:
+def nominate(forest: Forest, lists: Shortlists, points: np.ndarray) -> int:
     """Lower each tree's cheapest edge by its points' lists, which hold exact keys.
 
-    List and count the points that may still have a cheaper one outside their lists.
+    Squeeze out of `points` those whose lists lie within their own trees, and count the rest.
     """
-    labels, count = forest.labels, 0
-    for i in points:
-        tree = labels[i]
+    labels, kept = forest.labels, 0
+    for point in points:
+        i = unsigned(point)
+        tree, points[kept] = unsigned(labels[i]), point
+        kept += 1
         if forest.floors[i] >= forest.least[tree]:
             continue
         for place in range(lists.ids.shape[1]):
             j = lists.ids[i, place]
-            if j == NOBODY or labels[j] != tree:
+            if j == NOBODY or labels[unsigned(j)] != labels[i]:
                 break
-        known = j != NOBODY and labels[j] != tree
-        forest.floors[i] = key = lists.keys[i, place] if known else radius(lists, i)
-        if not known:
-            doubts[count] = i
-            count += 1
+        # The place at which the loop gave up holds the radius.
+        forest.floors[i] = key = lists.keys[i, place]
+        if j == NOBODY or labels[unsigned(j)] == labels[i]:
+            kept -= 1
         elif key < forest.least[tree]:
-            forest.least[tree], forest.edges[tree, 0], forest.edges[tree, 1] = key, i, j
+            forest.least[tree], forest.edges[tree, 0], forest.edges[tree, 1] = key, point, j
+    return kept
+
+
+@kernel
+def doubt(forest: Forest, lists: Shortlists, step: int, queries: np.ndarray) -> int:
+    """Of every `step`-th point, list and count those that may yet beat their tree's edge.
+
+    Their lists are cleared for a search that goes no further than that edge.
+    """
+    count = 0
+    for i in range(unsigned(0), unsigned(len(forest.labels)), unsigned(step)):
+        limit = forest.least[unsigned(forest.labels[i])]
+        if forest.floors[i] < limit:
+            clear(lists, i, limit)
+            queries[count] = i
+            count += 1
     return count
 
 
@@ -79,7 +96,7 @@ def join(forest: Forest, trees: int, idle: int, pairs: np.ndarray, costs: np.nda
             parent[tree] = parent[parent[tree]]
             forest.sizes[parent[tree]] += size
     for i in range(len(labels)):
-        labels[i] = parent[labels[i]]
+        labels[i] = parent[unsigned(labels[i])]
     for tree in range(fresh):
         parent[tree], forest.least[tree] = tree, math.inf
     return count

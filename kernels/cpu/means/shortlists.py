@@ -31,7 +31,7 @@ def make_lists(count: int, length: int) -> Shortlists:
 
 @inline
 def radius(lists: Shortlists, i: int) -> float:
-    return lists.keys[i, lists.keys.shape[1] - 1]
+    return lists.keys[unsigned(i), unsigned(lists.keys.shape[1] - 1)]
 
 
 @inline

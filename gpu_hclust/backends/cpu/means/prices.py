@@ -7,7 +7,12 @@ from ...means import start_bytes
 
 #: Up to the first d a tree is used, above the second products; in between the data decides.
 SURELY_TREE, SURELY_PRODUCTS = 6, 64
-TREE_LIST, PRODUCTS_LIST = 4, 16
+PRODUCTS_LIST = 16
+
+
+def tree_list_length(d: int) -> int:
+    """The more dimensions, the more of the tree each further neighbour opens."""
+    return min(6, max(3, 16 // d))
 
 
 def pair_seconds(d: int) -> float:
@@ -46,6 +51,6 @@ def core_seconds(job: Job) -> float:
 def host_bytes(job: Job, threads: int) -> int:
     n, d = job.n, job.d
     # A tree is rebuilt beside the old one, and is tried out before the products start.
-    tree = n * (24 * d + 150 + 12 * TREE_LIST) * (d <= SURELY_PRODUCTS)
+    tree = n * (24 * d + 150 + 12 * tree_list_length(d)) * (d <= SURELY_PRODUCTS)
     products = n * (4 * d + 260 + 12 * PRODUCTS_LIST) * (d > SURELY_TREE)
     return start_bytes(job) + max(tree, products) + threads * (200_000 + 64 * d)

@@ -16,7 +16,7 @@ from ....kernels.cpu.means.shortlists import Shortlists, make_lists
 from ....kernels.cpu.vector import LANES
 from ...means.start import Start
 from ..workers import Workers
-from .prices import PRODUCTS_LIST, TREE_LIST, exact_seconds, pair_seconds, visit_seconds
+from .prices import PRODUCTS_LIST, exact_seconds, pair_seconds, tree_list_length, visit_seconds
 
 _TASK_SECONDS = 3e-3
 _RUN = 1 << 13  # points that stay in cache while they are split all the way down
@@ -54,23 +54,26 @@ def kd_order(points: np.ndarray, ids: np.ndarray, workers: Workers) -> np.ndarra
 class Tree:
     """Exact searches that skip distant boxes."""
 
-    list_length = TREE_LIST
-
     def __init__(self, clusters: Clusters, order: np.ndarray, workers: Workers) -> None:
-        self.clusters, self.workers, self._foreign = clusters, workers, False
+        self.clusters, self.workers = clusters, workers
+        self.list_length = tree_list_length(clusters.means.shape[1])
         self.boxes = boxes.make_boxes(clusters, order)
         #: What one search takes, judged by the nodes that a few of them visit.
         self.seconds = self._probe(order[:: 1 + len(order) // _PROBES].copy())
 
-    def relabel(self, labels: np.ndarray) -> None:
-        boxes.retag(self.boxes, labels)
-        self._foreign = True
-
-    def fill(self, queries: np.ndarray, lists: Shortlists, report: Report) -> None:
+    def fill(
+        self,
+        queries: np.ndarray,
+        lists: Shortlists,
+        report: Report,
+        labels: np.ndarray | None = None,
+    ) -> None:
         def work(piece: slice) -> None:
             stack = boxes.make_stack()
-            boxes.fill(self.clusters, self.boxes, lists, queries[piece], stack, self._foreign)
+            boxes.fill(self.clusters, self.boxes, lists, queries[piece], stack, labels is not None)
 
+        if labels is not None:
+            boxes.retag(self.boxes, labels)
         in_pieces(self.workers, work, len(queries), self.seconds, report)
 
     def update(self, changed: np.ndarray, live: int) -> None:
@@ -100,15 +103,18 @@ class Products:
         self.clusters, self.workers = start.clusters, workers
         n, self._d = start.clusters.means.shape
         self.sketch = sketch.make_sketch(self.clusters, start.centre, start.extent)
-        self._labels = np.arange(n, dtype=np.int32)
+        self._numbers = np.arange(n, dtype=np.int32)
         self.update(roots(self.clusters), n)
 
-    def relabel(self, labels: np.ndarray) -> None:
-        self._labels = labels
-
-    def fill(self, queries: np.ndarray, lists: Shortlists, report: Report) -> None:
-        limits = lists.keys[queries, -1]
-        self._scan(queries, lists, False, stage(report, 0, 0.95))
+    def fill(
+        self,
+        queries: np.ndarray,
+        lists: Shortlists,
+        report: Report,
+        labels: np.ndarray | None = None,
+    ) -> None:
+        limits, labels = lists.keys[queries, -1], self._numbers if labels is None else labels
+        self._scan(queries, lists, labels, False, stage(report, 0, 0.95))
 
         def sharpen(piece: slice) -> None:
             spare = make_lists(1, lists.ids.shape[1])
@@ -120,7 +126,7 @@ class Products:
         unsure = (lists.ids[queries, 0] == NOBODY) & (lists.keys[queries, 0] < limits)
         if unsure.any():
             shortlists.clear_all(lists, queries[unsure], limits[unsure])
-            self._scan(queries[unsure], lists, True, stage(report, 0.95, 1))
+            self._scan(queries[unsure], lists, labels, True, stage(report, 0.95, 1))
 
     def update(self, changed: np.ndarray, live: int) -> None:
         def draw(piece: slice) -> None:
@@ -129,8 +135,15 @@ class Products:
         alive = changed[self.clusters.parent[changed] == changed]
         in_pieces(self.workers, draw, len(alive), 1e-8 + 1.5e-9 * self._d)
 
-    def _scan(self, queries: np.ndarray, lists: Shortlists, exact: bool, report: Report) -> None:
-        labels, others = self._labels, np.setdiff1d(roots(self.clusters), queries, True)
+    def _scan(
+        self,
+        queries: np.ndarray,
+        lists: Shortlists,
+        labels: np.ndarray,
+        exact: bool,
+        report: Report,
+    ) -> None:
+        others = np.setdiff1d(roots(self.clusters), queries, True)
         # In the order of their labels, whole blocks lie within one tree and can be skipped.
         queries, others = (x[np.argsort(labels[x], kind="stable")] for x in (queries, others))
         done, pairs = 0.0, len(queries) * (len(queries) / 2 + len(others))
