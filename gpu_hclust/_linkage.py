@@ -215,7 +215,7 @@ def check_room_to_order(job: Job) -> None:
     """Ordering the leaves needs every distance at once, and tables of its own."""
     tables = _SCIPY_ORDERING_BYTES * job.n**2 if job.match_scipy else ordering_bytes(job.n)
     distances = host_floats_bytes(job.data) + (0 if job.layout == "condensed" else 8 * job.pairs)
-    advice = "Use fewer rows." + " order_leaves needs less than half of that." * job.match_scipy
+    advice = "Use fewer rows." + " order_leaves needs about half of that." * job.match_scipy
     require_host_memory(tables + distances, f"Ordering {job.n:,} leaves", advice)
 
 

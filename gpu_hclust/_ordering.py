@@ -27,7 +27,7 @@ def order_leaves(
     """Flip branches so that the distances between neighbouring leaves have the least sum.
 
     Unlike SciPy's `optimal_leaf_ordering`, this finds the true optimum. It takes O(n³) time at
-    worst, on all cores, and about 14 n² bytes.
+    worst, on all cores, and about 16 n² bytes.
 
     Parameters
     ----------

@@ -9,11 +9,17 @@ import numpy as np
 
 from .._arrays import as_array, to_host
 from .._planning import require_host_memory
+from ..backends.cpu.workers import Workers
+from ..kernels.cpu.tiered import Payoff
 from .scipy_parts import scipy_part
 from .tree import Tree, check_tree
 
-_SMALL = 1200  # up to here, the result stays in the cache and SciPy's scattered writes are cheap
+_SMALL = 1000  # up to here, the result stays in the cache and SciPy's scattered writes are cheap
+_PAIRS_PER_STEP = 50  # of SciPy's, in the time of one interpreted step
+_LEAVES_PER_PART = 500
 _CELLS_PER_BLOCK = 1 << 15
+
+_payoff = Payoff()
 
 
 def cophenet(Z: Any, Y: Any = None) -> Any:
@@ -35,7 +41,7 @@ def cophenet(Z: Any, Y: Any = None) -> Any:
         )
     require_host_memory(8 * pairs, f"cophenet of {tree.n:,} rows", "Use fewer rows.")
     distances = np.empty(pairs)
-    if tree.n <= _SMALL:
+    if tree.n <= _SMALL or not _payoff.reached(pairs / _PAIRS_PER_STEP):
         scipy_part("_hierarchy").cophenetic_distances(tree.Z, distances, tree.n)
     else:
         _fill(tree, distances)
@@ -43,23 +49,21 @@ def cophenet(Z: Any, Y: Any = None) -> Any:
 
 
 def _fill(tree: Tree, out: np.ndarray) -> None:
-    """Visit the leaves from left to right, keeping each position's height from the current one.
+    from ..kernels.cpu.cophenetic import fill_rows
 
-    Stepping into one child changes only the heights of the other child's leaves.
-    """
-    n, parents = tree.n, tree.parents.tolist()
-    starts, stops = tree.starts.tolist(), (tree.starts + tree.sizes).tolist()
-    heights, positions, row = tree.heights.tolist(), tree.starts[:n], np.empty(n)
-    for node in np.lexsort((-tree.sizes, tree.starts))[1:].tolist():
-        parent = parents[node]
-        if starts[node] == starts[parent]:
-            row[stops[node] : stops[parent]] = heights[parent]
-        else:
-            row[starts[parent] : starts[node]] = heights[parent]
-        if node < n:
-            offset = node * n - node * (node + 1) // 2
-            # In its default mode, take would write through a buffer.
-            row.take(positions[node + 1 :], out=out[offset : offset + n - node - 1], mode="wrap")
+    n, starts, stops = tree.n, tree.starts, tree.starts + tree.sizes
+    nodes = np.lexsort((-tree.sizes, starts))[1:]  # parents first, and left before right
+    merges = tree.parents[nodes] - n
+    siblings = tree.left[merges] + tree.right[merges] - nodes
+    steps, heights = np.column_stack([nodes, starts[siblings], stops[siblings]]), tree.Z[merges, 2]
+    positions, lows, highs = starts[:n].astype(np.uint32), starts[nodes], stops[nodes]
+
+    def fill(first: int) -> None:
+        on_the_way = (highs > first) & (lows < first + _LEAVES_PER_PART)
+        fill_rows(steps[on_the_way], heights[on_the_way], positions, np.empty(n), out)
+
+    with Workers() as workers:
+        workers.each(fill, range(0, n, _LEAVES_PER_PART))
 
 
 def _correlation(y: np.ndarray, z: np.ndarray) -> Any:

@@ -47,7 +47,12 @@ def test_no_order_is_better(Z, seed):
 @pytest.mark.parametrize("method", ["ward", "single", "centroid"])
 def test_tiles_and_threads_find_the_optimum(method, compiled, monkeypatch):
     monkeypatch.setattr(Payoff, "reached", lambda *_: compiled)
-    for name, value in {"_TILE_ROWS": 22, "_TILE_COLUMNS": 37, "_CELLS_PER_BLOCK": 900}.items():
+    for name, value in {
+        "_TILE_ROWS": 22,
+        "_TILE_COLUMNS": 37,
+        "_CELLS_PER_BLOCK": 900,
+        "_TERMS_PER_RUN": 20_000,
+    }.items():
         monkeypatch.setattr(ordering, name, value)
     X = blobs(230, 3) + grid(230)
     Z, D = hierarchy.linkage(X, method), squareform(pdist(X))
@@ -80,7 +85,9 @@ def test_any_depth():
     assert (np.abs(np.diff(order)) == 1).all()
 
 
-def test_progress_can_stop_it():
+def test_progress_can_stop_it(monkeypatch):
+    monkeypatch.setattr(ordering, "_TERMS_PER_RUN", 100)
+
     def stop(done):
         if 0 < done < 1:
             raise KeyboardInterrupt
