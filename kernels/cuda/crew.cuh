@@ -41,9 +41,7 @@ struct Findings {
     scanned.absorb(other.scanned);
   }
 
-  __device__ Findings from_lane_xor(int mask) const {
-    return {merged.from_lane_xor(mask), scanned.from_lane_xor(mask)};
-  }
+  __device__ Findings of_warp() const { return {merged.of_warp(), scanned.of_warp()}; }
 };
 
 // One for each block, on a cache line of its own, and zeroed before every launch.

@@ -2,18 +2,31 @@
 //
 // Each cluster but the last holds a bound on the distance to its nearest higher index. Where the
 // bound is not the current distance to the neighbour, the neighbour is stored complemented.
+//
+// SciPy rescans a row when such a bound reaches the top. In many dimensions one growing cluster
+// is the neighbour of most others and stays so. A second bound, on the distances to all but the
+// neighbour, then gives the rescan's result without a sweep.
 #include "heap.cuh"
 #include "merge.cuh"
 
-__device__ inline void refresh(const Forest& forest, Lowering* lowered, int i, const Cluster& old,
-                               const Order& order, double distance) {
+struct Bounds {
+  double* others;  // by cluster: the second bound
+  int* lowered;    // the clusters whose first bound fell in this sweep
+};
+
+__device__ inline void refresh(const Forest& forest, const Bounds& bounds, int i, const Cluster& old,
+                               double old_others, const Order& order, double distance) {
   if (i > order.y) return;
   const int neighbor = old.neighbor < 0 ? ~old.neighbor : old.neighbor;
+  const bool follows = neighbor == order.x || neighbor == order.y;
   if (distance < old.distance) {
     forest.clusters[i].point_at({distance, order.y});
-    lowered[atomicAdd(&forest.status->lowered, 1)].key = i;
-  } else if (neighbor == order.x || neighbor == order.y) {
+    bounds.lowered[atomicAdd(&forest.status->lowered, 1)] = i;
+    if (!follows) bounds.others[i] = old.distance;
+  } else if (follows) {
     forest.clusters[i].neighbor = distance == old.distance ? order.y : ~order.y;
+  } else if (distance < old_others) {
+    bounds.others[i] = distance;
   }
 }
 
@@ -23,7 +36,8 @@ struct Generic {
   Leader leader;
   Forest forest;
   Heap heap;
-  Lowering* lowered;
+  Bounds bounds;
+  const double* matrix;
   uint64 rounds;
   // A merge's sweep also scans the row that is likely to reach the top next.
   int scanned_row;
@@ -31,15 +45,18 @@ struct Generic {
 
   __device__ int merges() const { return forest.n - 1 - heap.size; }
 
-  __device__ void rescan(int x) {
-    if (x != scanned_row) {
-      leader.send(Order::scan(x));
-      scanned = broadcast(leader.gather().scanned);
-    }
-    scanned_row = NONE;
+  __device__ void rescan(int x, int neighbor) {
+    Nearest nearest{matrix[pair_offset(forest.n, x, neighbor)], neighbor};
+    const bool leads = nearest.distance < bounds.others[x];
+    if (!leads && x != scanned_row) leader.send(Order::scan(x));
+    if (!leads) nearest = x == scanned_row ? scanned : broadcast(leader.gather().scanned);
     __syncthreads();
-    if (threadIdx.x == 0) forest.clusters[x].point_at(scanned);
-    heap.sift_down(0, {scanned.distance, x});
+    if (threadIdx.x == 0) {
+      forest.clusters[x].point_at(nearest);
+      if (!leads) bounds.others[x] = nearest.distance;
+    }
+    heap.sift_down(0, {nearest.distance, x});
+    rounds++;
   }
 
   // Returns whether all is well.
@@ -67,18 +84,38 @@ struct Generic {
     return true;
   }
 
+  // In SciPy's order: the lowered bounds by ascending index, then y, which is above them all.
+  // The last cluster is not in the heap; its bound stays infinite, so it never moves.
   __device__ void repair_heap(int y, double y_bound, const Nearest& nearest) {
-    const bool in_heap = y < forest.n - 1, falls = in_heap && nearest.distance < y_bound;
-    const int count = forest.status->lowered;
-    __syncthreads();
-    if (threadIdx.x == 0) {
+    const int count = forest.status->lowered, mine = threadIdx.x;
+    if (count < blockDim.x) {
+      const int key = mine < count ? bounds.lowered[mine] : NONE;
+      const bool falls = mine == count && nearest.distance < y_bound;
+      heap.lower(falls ? Entry{nearest.distance, y} : bound_of(key), rounds);
+    } else {
+      // Too many for one go. The list is in no order, so they are looked for along the indices.
+      for (int i = mine; i - mine <= y; i += blockDim.x) {
+        const bool falls = i == y && nearest.distance < y_bound;
+        heap.lower(falls ? Entry{nearest.distance, y} : bound_of(i < y && lags(i) ? i : NONE), rounds);
+      }
+    }
+    if (mine == 0) {
       forest.status->lowered = 0;
       forest.clusters[y].point_at(nearest);
-      lowered[count].key = y;  // the highest key, so its turn comes last, as in SciPy
+      bounds.others[y] = nearest.distance;
     }
     __syncthreads();
-    heap.lower(lowered, count + falls, forest.clusters, rounds);
-    if (in_heap && !falls) heap.sift_down(heap.positions[y], {nearest.distance, y});
+    if (nearest.distance > y_bound) heap.sift_down(heap.positions[y], {nearest.distance, y});
+  }
+
+  __device__ Entry bound_of(int key) const {
+    return {key == NONE ? 0.0 : forest.clusters[key].distance, key};
+  }
+
+  // Whether the heap has yet to hear of a lower bound.
+  __device__ bool lags(int i) const {
+    const Cluster cluster = forest.clusters[i];
+    return cluster.size > 0 && cluster.distance < heap.entries[heap.positions[i]].value;
   }
 
   __device__ void run(int budget) {
@@ -88,7 +125,7 @@ struct Generic {
       const int x = heap.entries[0].key;
       const Cluster top = forest.clusters[x];
       if (top.neighbor < 0) {
-        rescan(x);
+        rescan(x, ~top.neighbor);
       } else {
         healthy = merge(x, top.neighbor, top.distance);
       }
@@ -103,24 +140,30 @@ struct Generic {
 
 // One block.
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
-    build_heap(const Cluster* clusters, int n, Entry* entries, int* positions) {
+    build_heap(const Cluster* clusters, int n, Entry* entries, int* positions, double* others) {
   const Heap heap{entries, positions, nullptr, n - 1};
-  for (int i = threadIdx.x; i < heap.size; i += blockDim.x) heap.put(i, {clusters[i].distance, i});
+  for (int i = threadIdx.x; i < n; i += blockDim.x) {
+    others[i] = clusters[i].distance;
+    if (i < heap.size) heap.put(i, {others[i], i});
+  }
   __syncthreads();
   heap.build();
 }
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
-    generic_merges(LOOP_PARAMETERS, double* matrix, Entry* entries, int* positions, uint64* claims,
-                   Lowering* lowered) {
+    generic_merges(LOOP_PARAMETERS, double* matrix, Entry* entries, int* positions, double* others,
+                   uint64* claims, int* lowered) {
+  const Bounds bounds{others, lowered};
   if (blockIdx.x == 0) {
     const Heap heap{entries, positions, claims, n - 1 - status->merges};
-    Generic{{mail, 0}, FOREST, heap, lowered, status->rounds, NONE, Nearest::none()}.run(budget);
+    Generic{{mail, 0}, FOREST, heap, bounds, matrix, status->rounds, NONE, {}}.run(budget);
     return;
   }
   work(mail, n, [&](const Order& order, int i, Findings& found) {
-    visit_cluster<HIGHER_INDICES>(FOREST, matrix, order, i, found, [&](const Cluster& old, double distance) {
-      refresh(FOREST, lowered, i, old, order, distance);
-    });
+    const double old_others = others[i];
+    visit_cluster<HIGHER_INDICES>(
+        FOREST, matrix, order, i, found, [&](const Cluster& old, double distance) {
+          refresh(FOREST, bounds, i, old, old_others, order, distance);
+        });
   });
 }

@@ -1,6 +1,6 @@
 // SciPy's binary min-heap, worked by a whole block. Its layout decides ties, so every operation
 // leaves the very layout that the serial one would: only the waits on memory overlap.
-#include "forest.cuh"
+#include "common.cuh"
 
 struct alignas(16) Entry {
   double value;
@@ -8,14 +8,9 @@ struct alignas(16) Entry {
 };
 static_assert(sizeof(Entry) == 16, "the host allocates this much");
 
-// A pending decrease of a key's value to its cluster's distance.
-struct alignas(16) Lowering {
-  int key;  // NONE once done
-  int position, levels;
-};
-static_assert(sizeof(Lowering) == 16, "the host allocates this much");
-
 struct Heap {
+  static constexpr int KEY_BITS = 24;  // a matrix with more rows would take a petabyte
+
   Entry* entries;
   int* positions;  // by key
   uint64* claims;  // by position; starts as zeros
@@ -92,48 +87,27 @@ struct Heap {
     }
   }
 
-  // Applies the lowerings as if one by one in ascending key order, and ends with a block barrier.
+  // Each thread brings a key and its lower value, or NONE. The result is that of sifting them up
+  // one by one in ascending key order. Ends with a block barrier.
   //
   // In a round, each claims the positions that it would rewrite, and the lowest key wins each.
   // One that wins them all may go now: the value at a position only ever falls, so those that
   // wait can only come to rewrite positions that they or still lower keys have claimed.
-  __device__ void lower(Lowering* list, int count, const Cluster* clusters, uint64& round) const {
-    for (bool waiting = count > 0; waiting;) {
-      round++;
-      for (int k = threadIdx.x; k < count; k += blockDim.x) claim(list[k], clusters, round);
+  __device__ void lower(const Entry& entry, uint64& round) const {
+    for (bool waiting = entry.key != NONE; __syncthreads_or(waiting);) {
+      // A later round outbids all earlier ones, so claims are never cleared.
+      const uint64 bid = ++round << KEY_BITS | ((1 << KEY_BITS) - 1 - entry.key);
+      const int position = waiting ? positions[entry.key] : 0;
+      const int levels = waiting ? rise(position, entry.value) : -1;
+      for (int up = 0; up <= levels; up++) atomicMax(&claims[ancestor(position, up)], bid);
       __syncthreads();
-      waiting = false;
-      for (int k = threadIdx.x; k < count; k += blockDim.x) waiting |= !commit(list[k], clusters, round);
-      waiting = __syncthreads_or(waiting);
-    }
-  }
-
-  // A later round outbids all earlier ones, so claims are never cleared.
-  __device__ static uint64 bid(uint64 round, int key) { return round << 24 | (0xffffff - key); }
-
-  __device__ void claim(Lowering& lowering, const Cluster* clusters, uint64 round) const {
-    const int key = lowering.key;
-    if (key == NONE) return;
-    const int position = positions[key], levels = rise(position, clusters[key].distance);
-    lowering = {key, position, levels};
-    for (int up = 0; up <= levels; up++) atomicMax(&claims[ancestor(position, up)], bid(round, key));
-  }
-
-  // Returns whether the lowering is done.
-  __device__ bool commit(Lowering& stored, const Cluster* clusters, uint64 round) const {
-    const Lowering lowering = stored;
-    if (lowering.key == NONE) return true;
-    bool won = true;
+      bool won = waiting;
 #pragma unroll 4
-    for (int up = 0; up <= lowering.levels; up++) {
-      won &= claims[ancestor(lowering.position, up)] == bid(round, lowering.key);
+      for (int up = 0; up <= levels; up++) won &= claims[ancestor(position, up)] == bid;
+      if (!won) continue;
+      for (int up = 0; up < levels; up++) put(ancestor(position, up), entries[ancestor(position, up + 1)]);
+      put(ancestor(position, levels), entry);
+      waiting = false;
     }
-    if (!won) return false;
-    for (int up = 0; up < lowering.levels; up++) {
-      put(ancestor(lowering.position, up), entries[ancestor(lowering.position, up + 1)]);
-    }
-    put(ancestor(lowering.position, lowering.levels), {clusters[lowering.key].distance, lowering.key});
-    stored.key = NONE;
-    return true;
   }
 };

@@ -81,7 +81,7 @@ class Kernel:
     def __init__(self, card, code, name, cooperative=False):
         self._card, self._name, self._cooperative = card, name, cooperative
         self.max_threads_per_block = card.max_threads
-        library = build.load(code)
+        library = build.load("#define __CUDA_ARCH__ {}{}0\n".format(*card.capability) + code)
         self._start, types = library[f"start_{name}"], library[f"types_of_{name}"]
         self._start.restype, types.restype = ctypes.c_char_p, ctypes.POINTER(ctypes.c_int)
         codes = types()

@@ -105,6 +105,11 @@ inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long
 template <class T> T __shfl_sync(unsigned m, T v, int lane) { return emulator::shuffle(m, v, lane & 31); }
 template <class T> T __shfl_xor_sync(unsigned m, T v, int x) { return emulator::shuffle(m, v, emulator::lane() ^ x); }
 template <class T> T __shfl_down_sync(unsigned m, T v, int d) { return emulator::shuffle(m, v, emulator::lane() + d); }
+inline unsigned __reduce_min_sync(unsigned mask, unsigned value) {
+  const unsigned long long* values = emulator::warp_exchange(mask, value);
+  for (int lane = 0; lane < 32; lane++) value = min(value, unsigned(values[lane]));
+  return value;
+}
 inline void __syncwarp(unsigned mask = ~0u) { emulator::warp_exchange(mask, 0); }
 
 template <class T> T atomicAdd(T* p, T v) { return emulator::atomic(p, [=](T old) { return old + v; }); }

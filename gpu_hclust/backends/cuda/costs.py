@@ -8,6 +8,7 @@ from __future__ import annotations
 from ..._arrays import host_floats_bytes, on_device
 from ..._job import Job, Plan
 from ...kernels.formulas.kinds import Fold, RowFunction
+from ..cpu.costs import depth
 from .distances import BAND_CELLS, host_plan, is_ready_matrix, needs_host
 from .driver import Device
 from .engines import BYTES_PER_ROW
@@ -24,9 +25,9 @@ _TILE_SECONDS_PER_TERM = 1e-12
 _UNTILED_SECONDS_PER_TERM = 4e-12
 # By `Method.order`: the engine's name, and its latency for one merge.
 _ENGINES = {
-    "spanning": ("prim", 4e-6),
-    "chain": ("nearest-neighbour chain", 8e-6),
-    "generic": ("generic heap", 16e-6),
+    "spanning": ("prim", 5e-6),
+    "chain": ("nearest-neighbour chain", 11e-6),
+    "generic": ("generic heap", 18e-6),
 }
 # Each of a dozen allocations is rounded up to a page, and the kernels' code needs room.
 _SLACK_BYTES = 32 << 20
@@ -36,8 +37,8 @@ def plans(job: Job) -> list[Plan]:
     host, device, seconds = _input_costs(job)
     seconds += _CALL_SECONDS if Device.started else _COLD_SECONDS
     formula = job.distance.formula if job.distance else None
-    terms = job.pairs * _depth(job)
-    more_host, filling = (0, _TILE_SECONDS_PER_TERM * terms)
+    terms = job.pairs * depth(job)
+    more_host, filling = 0, _TILE_SECONDS_PER_TERM * terms
     if job.distance and not isinstance(formula, Fold):
         more_host, filling = _function_costs(job)
 
@@ -62,12 +63,6 @@ def plans(job: Job) -> list[Plan]:
     return found
 
 
-def _depth(job: Job) -> int:
-    """The 8-byte cells in a row on the device."""
-    formula = job.distance.formula if job.distance else None
-    return -(-job.d // 64) if isinstance(formula, Fold) and formula.packed else job.d
-
-
 def _input_costs(job: Job) -> tuple[int, int, float]:
     """Host bytes, device bytes and seconds for getting the input to where the kernels read it."""
     cells = job.n * job.d if job.distance else job.pairs if job.layout == "condensed" else job.n**2
@@ -78,7 +73,7 @@ def _input_costs(job: Job) -> tuple[int, int, float]:
     if job.distance:
         metric = job.distance.metric
         vector = 8 * job.d * (job.d if metric and metric.name == "mahalanobis" else 2)
-        device += 8 * job.n * (_depth(job) + 1) + vector
+        device += 8 * job.n * (depth(job) + 1) + vector
         if metric and (metric.rows or metric.estimate):  # NumPy's step, and its temporaries
             host += host_floats_bytes(job.data) + 8 * cells + 4 * vector
             crossing += 16 * cells

@@ -18,7 +18,7 @@ from .launches import THREADS, covering, kernel, slices
 Merges = tuple[np.ndarray, np.ndarray]
 
 #: The most that an engine allocates for each row.
-BYTES_PER_ROW = 76
+BYTES_PER_ROW = 72
 # These mirror the structs of forest.cuh, heap.cuh and crew.cuh.
 _STATUS = np.dtype(
     {"names": ["fault", "merges"], "formats": ["u8", "i4"], "offsets": [0, 16], "itemsize": 40}
@@ -103,9 +103,10 @@ def _chain(forest: _Forest, matrix: Buffer, method: Method, report: Report) -> M
 
 def _generic(forest: _Forest, matrix: Buffer, method: Method, report: Report) -> Merges:
     device, n = forest.device, forest.n
-    heap = forest.records(), device.empty(n, np.int32)
+    heap = forest.records(), device.empty(n, np.int32), device.empty(n, float)
     # Asking for both kernels as cooperative lets them share one compilation.
     build = kernel(device, "generic.cu", "build_heap", method, cooperative=True)
     device.launch(build, (1,), THREADS, forest.clusters, n, *heap)
     loop = kernel(device, "generic.cu", "generic_merges", method, cooperative=True)
-    return forest.run(loop, report, matrix, *heap, device.zeros(n, np.uint64), forest.records())
+    claims, lowered = device.zeros(n, np.uint64), device.empty(n, np.int32)
+    return forest.run(loop, report, matrix, *heap, claims, lowered)
