@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ def as_array(y: Any) -> Any:
 def on_device(array: Any) -> bool:
     """Whether a result of `as_array` lives on a GPU."""
     return array is not None and not isinstance(array, np.ndarray | np.generic)
+
+
+def located(array: Any) -> AbstractContextManager[Any]:
+    """A context for computing with `array`: CuPy needs the GPU that holds it to be current."""
+    return array.device if on_device(array) else nullcontext()
 
 
 def to_host(array: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import as_array, host_floats
+from ._arrays import as_array, host_floats, located
 from ._scipy_build import matching_variant
 from .kernels.formulas.kinds import Fold, Metric, RowFunction
 from .kernels.formulas.metrics import METRICS, WEIGHTED_EUCLIDEAN
@@ -128,7 +128,8 @@ def _is_binary(X: Any) -> bool:
         return X is not None
     step = max(1, _CELLS_PER_BLOCK // X.shape[1])
     blocks = (X[i : i + step] for i in range(0, len(X), step))
-    return all(bool(((block == 0) | (block == 1)).all()) for block in blocks)
+    with located(X):
+        return all(bool(((block == 0) | (block == 1)).all()) for block in blocks)
 
 
 def _checked_params(metric: Metric, given: Mapping[str, Any], d: int) -> dict[str, Any]:

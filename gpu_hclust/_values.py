@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import host_floats, on_device, to_host
+from ._arrays import host_floats, located, on_device, to_host
 from ._job import Job
 
 _FINITE = "must contain only finite values"
@@ -25,14 +25,15 @@ _HOST_BLOCK, _DEVICE_BLOCK = 192, 2048
 
 def check_values(job: Job) -> None:
     """Refuse what is cheap to find now. The engines find every other NaN or infinity."""
-    if job.layout == "square":
-        _check_distance_matrix(job.data)
-    elif job.distance:
-        if job.distance.metric:  # a caller's own function may well handle missing values
-            _check_rows(job)
-            _check_estimate(job)
-        if job.n == job.d and _looks_like_distances(job.data):
-            _warn_of_distances()
+    with located(job.data):
+        if job.layout == "square":
+            _check_distance_matrix(job.data)
+        elif job.distance:
+            if job.distance.metric:  # a caller's own function may well handle missing values
+                _check_rows(job)
+                _check_estimate(job)
+            if job.n == job.d and _looks_like_distances(job.data):
+                _warn_of_distances()
 
 
 def explain_fault(job: Job, i: int, j: int) -> ValueError:

@@ -20,7 +20,7 @@ struct Chain {
   int* links;
   int length, first_live, merges;
 
-  __device__ bool is_dead(int i) const { return forest.clusters[i].size == 0; }
+  __device__ bool is_dead(int i) const { return !forest.clusters[i].alive; }
 
   // Rounding can put a cluster on the chain twice, and SciPy then merges it when it is dead.
   // Dropping such entries changes nothing wherever SciPy's tree is valid.
@@ -68,10 +68,10 @@ struct Chain {
 
   // Returns whether all is well.
   __device__ bool take(const Order& order, const Findings& found) const {
-    if (order.row != NONE) forest.clusters[order.row].point_at(found.scanned);
-    if (order.merges()) forest.clusters[order.y].point_at(found.merged);
-    if (found.merged.is_fault()) forest.status->report_fault(order.y, found.merged.index);
-    return !found.merged.is_fault();
+    if (order.row != NONE) forest.clusters[order.row].point_at(found.of_row);
+    if (order.merges()) forest.clusters[order.y].point_at(found.of_y);
+    if (found.of_y.is_fault()) forest.status->report_fault(order.y, found.of_y.index);
+    return !found.of_y.is_fault();
   }
 };
 
@@ -86,7 +86,6 @@ __device__ inline void lead(Leader leader, Chain chain, int budget) {
   if (threadIdx.x != 0) return;
   Status& status = *chain.forest.status;
   status.merges = chain.merges;
-  status.sweeps = leader.turn - 1;
   status.chain_length = chain.length;
   status.first_live = chain.first_live;
 }

@@ -19,29 +19,29 @@ __device__ inline unsigned load_acquire(const unsigned* flag) {
 }
 #endif
 
-// Merge clusters x < y, find the nearest neighbour of `row`, or both. Neither means stop.
+// Merge x into y, and find the nearest neighbours of `row` and of y. Any of the three may be NONE.
 struct Order {
-  int row, x, y, x_size, y_size;
-  double height;
+  int row, x, y;
+  double x_size, y_size, height;
 
-  __device__ static Order scan(int row) { return {row, NONE, NONE, 0, 0, 0.0}; }
+  __device__ static Order scan(int row, int y = NONE) { return {row, NONE, y, 0.0, 0.0, 0.0}; }
   __device__ static Order stop() { return scan(NONE); }
   __device__ bool merges() const { return x != NONE; }
-  __device__ bool stops() const { return row == NONE && !merges(); }
+  __device__ bool stops() const { return row == NONE && y == NONE; }
 };
 
-// The nearest neighbours of the merged cluster and of the scanned row.
+// The nearest neighbours of an order's y and of its row.
 struct Findings {
-  Nearest merged, scanned;
+  Nearest of_y, of_row;
 
   __device__ static Findings none() { return {Nearest::none(), Nearest::none()}; }
 
   __device__ void absorb(const Findings& other) {
-    merged.absorb(other.merged);
-    scanned.absorb(other.scanned);
+    of_y.absorb(other.of_y);
+    of_row.absorb(other.of_row);
   }
 
-  __device__ Findings of_warp() const { return {merged.of_warp(), scanned.of_warp()}; }
+  __device__ Findings across_warp() const { return {of_y.across_warp(), of_row.across_warp()}; }
 };
 
 // One for each block, on a cache line of its own, and zeroed before every launch.

@@ -1,11 +1,11 @@
 // The state that every merge loop keeps between launches.
 #include "reduce.cuh"
 
-// One load fetches all that a sweep needs to know of a cluster.
+// Aligned, so that it takes one load.
 struct alignas(16) Cluster {
   double distance;  // to `neighbor`; only a lower bound while that is negative
   int neighbor;
-  int size;  // 0 once merged away
+  bool alive;
 
   __device__ void point_at(const Nearest& nearest) {
     distance = nearest.distance;
@@ -17,17 +17,18 @@ static_assert(sizeof(Cluster) == 16, "the host allocates this much");
 // Starts as zeros. The host reads it after every launch.
 struct Status {
   uint64 fault;   // the complement of (i << 32 | j), so that the lowest pair is the largest
-  uint64 rounds;  // of heap repair
-  int merges, sweeps;
+  uint64 rounds;  // of heap work
+  int merges;
   int chain_length, first_live;
   int lowered;
 
   __device__ void report_fault(int i, int j) { atomicMax(&fault, ~(uint64(i) << 32 | j)); }
 };
-static_assert(sizeof(Status) == 40, "the host allocates this much");
+static_assert(sizeof(Status) == 32, "the host allocates this much");
 
 struct Forest {
   Cluster* clusters;
+  double* sizes;  // total weights
   Status* status;
   int* pairs;
   double* heights;
@@ -42,5 +43,6 @@ struct Forest {
 
 // Every merge loop's kernel begins with these. It returns after about `budget` sweeps.
 #define LOOP_PARAMETERS \
-  Mailbox *mail, int budget, Cluster *clusters, Status *status, int *pairs, double *heights, int n
-#define FOREST Forest{clusters, status, pairs, heights, n}
+  Mailbox *mail, int budget, Cluster *clusters, double *sizes, Status *status, int *pairs, \
+      double *heights, int n
+#define FOREST Forest{clusters, sizes, status, pairs, heights, n}

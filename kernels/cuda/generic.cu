@@ -39,17 +39,29 @@ struct Generic {
   Bounds bounds;
   const double* matrix;
   uint64 rounds;
-  // A merge's sweep also scans the row that is likely to reach the top next.
+  // Every sweep also scans the row that is likely to reach the top next.
   int scanned_row;
   Nearest scanned;
 
   __device__ int merges() const { return forest.n - 1 - heap.size; }
 
+  __device__ int runner_up() const {
+    const int position = heap.lesser_child(0);
+    return position == NONE ? NONE : heap.entries[position].key;
+  }
+
+  __device__ Nearest scan(int x) {
+    scanned_row = runner_up();
+    leader.send(Order::scan(scanned_row, x));
+    const Findings found = broadcast(leader.gather());
+    scanned = found.of_row;
+    return found.of_y;
+  }
+
   __device__ void rescan(int x, int neighbor) {
     Nearest nearest{matrix[pair_offset(forest.n, x, neighbor)], neighbor};
     const bool leads = nearest.distance < bounds.others[x];
-    if (!leads && x != scanned_row) leader.send(Order::scan(x));
-    if (!leads) nearest = x == scanned_row ? scanned : broadcast(leader.gather().scanned);
+    if (!leads) nearest = x == scanned_row ? scanned : scan(x);
     __syncthreads();
     if (threadIdx.x == 0) {
       forest.clusters[x].point_at(nearest);
@@ -63,24 +75,23 @@ struct Generic {
   __device__ bool merge(int x, int y, double height) {
     const double y_bound = forest.clusters[y].distance;
     const Entry last = heap.entries[heap.size - 1];
-    const int runner_up = heap.lesser_child(0);
-    scanned_row = runner_up == NONE ? NONE : heap.entries[runner_up].key;
+    scanned_row = runner_up();
     if (scanned_row == y) scanned_row = NONE;
+    __syncthreads();
 
     Order order = threadIdx.x == 0 ? start_merge(forest, merges(), x, y, height) : Order::stop();
     order.row = scanned_row;
-    __syncthreads();
     leader.send(order);
     heap.size--;
     heap.sift_down(0, last);  // while the workers sweep, as they never touch the heap
     const Findings found = broadcast(leader.gather());
 
-    scanned = found.scanned;
-    if (found.merged.is_fault()) {
-      if (threadIdx.x == 0) forest.status->report_fault(y, found.merged.index);
+    scanned = found.of_row;
+    if (found.of_y.is_fault()) {
+      if (threadIdx.x == 0) forest.status->report_fault(y, found.of_y.index);
       return false;
     }
-    repair_heap(y, y_bound, found.merged);
+    repair_heap(y, y_bound, found.of_y);
     return true;
   }
 
@@ -115,11 +126,11 @@ struct Generic {
   // Whether the heap has yet to hear of a lower bound.
   __device__ bool lags(int i) const {
     const Cluster cluster = forest.clusters[i];
-    return cluster.size > 0 && cluster.distance < heap.entries[heap.positions[i]].value;
+    return cluster.alive && cluster.distance < heap.entries[heap.positions[i]].value;
   }
 
   __device__ void run(int budget) {
-    // A round of heap repair takes about as long as a sweep, so it is charged as one.
+    // A round of heap work takes nearly as long as a sweep, so it is charged as one.
     const uint64 limit = rounds + budget;
     for (bool healthy = true; healthy && heap.size > 0 && rounds + leader.turn < limit;) {
       const int x = heap.entries[0].key;
@@ -133,7 +144,6 @@ struct Generic {
     leader.send(Order::stop());
     if (threadIdx.x != 0) return;
     forest.status->merges = merges();
-    forest.status->sweeps = leader.turn - 1;
     forest.status->rounds = rounds;
   }
 };

@@ -11,7 +11,8 @@ template <Search SEARCH, class Refresh>
 __device__ void visit_cluster(const Forest& forest, double* matrix, const Order& order, int i,
                               Findings& found, Refresh refresh) {
   const Cluster cluster = forest.clusters[i];
-  if (cluster.size == 0 || i == order.y) return;
+  const double size = forest.sizes[i];
+  if (!cluster.alive || (order.merges() && i == order.y)) return;
   const auto searches = [](int from, int to) { return SEARCH == ALL_INDICES ? to != from : to > from; };
 
   // All three loads are under way before the first is used.
@@ -21,21 +22,23 @@ __device__ void visit_cluster(const Forest& forest, double* matrix, const Order&
     double& to_y = matrix[unordered_offset(forest.n, order.y, i)];
     const double to_x = matrix[unordered_offset(forest.n, order.x, i)];
     const double distance =
-        update(to_x, to_y, order.height, order.x_size, order.y_size, cluster.size);
+        update(to_x, to_y, order.height, order.x_size, order.y_size, size);
     to_y = distance;
-    if (searches(order.y, i) || !is_finite(distance)) found.merged.offer_checked(distance, i);
+    if (searches(order.y, i) || !is_finite(distance)) found.of_y.offer_checked(distance, i);
     // Only this thread has the scanned row's new distance to y.
-    if (i == order.row && searches(i, order.y)) found.scanned.offer(distance, order.y);
+    if (i == order.row && searches(i, order.y)) found.of_row.offer(distance, order.y);
     refresh(cluster, distance);
+  } else if (order.y != NONE && searches(order.y, i)) {
+    found.of_y.offer(matrix[unordered_offset(forest.n, order.y, i)], i);
   }
-  if (scans) found.scanned.offer(to_row, i);
+  if (scans) found.of_row.offer(to_row, i);
 }
 
 // Notes the merge of x < y, and returns the order that carries it out.
 __device__ inline Order start_merge(const Forest& forest, int merge, int x, int y, double height) {
-  const int x_size = forest.clusters[x].size, y_size = forest.clusters[y].size;
+  const double x_size = forest.sizes[x], y_size = forest.sizes[y];
   forest.record(merge, x, y, height);
-  forest.clusters[x].size = 0;
-  forest.clusters[y].size = x_size + y_size;
+  forest.clusters[x].alive = false;
+  forest.sizes[y] = x_size + y_size;
   return {NONE, x, y, x_size, y_size, height};
 }

@@ -3,7 +3,7 @@
 
 extern "C" __global__ void start_alone(Cluster* clusters, int n) {
   const int64 i = global_thread();
-  if (i < n) clusters[i] = {infinity(), NONE, 1};
+  if (i < n) clusters[i] = {infinity(), NONE, true};
 }
 
 // One block a row. This pass reads every distance, so it is the one that checks them.
@@ -16,7 +16,7 @@ extern "C" __global__ void nearest_above(Cluster* clusters, int n, const double*
   for (int j = i + 1 + threadIdx.x; j < n; j += blockDim.x) nearest.offer_checked(matrix[row + j], j);
   nearest = block_min(nearest);
   if (threadIdx.x != 0) return;
-  clusters[i] = {nearest.distance, nearest.index, 1};
+  clusters[i] = {nearest.distance, nearest.index, true};
   if (nearest.is_fault()) status->report_fault(i, nearest.index);
 }
 

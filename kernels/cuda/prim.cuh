@@ -1,6 +1,6 @@
 // Prim's algorithm in SciPy's order: single linkage, at one sweep a merge.
 //
-// A point's cluster holds its distance to the tree, and has size 0 once it is in the tree.
+// A point's cluster holds its distance to the tree, and is dead once it is in the tree.
 #include "crew.cuh"
 #include "forest.cuh"
 
@@ -8,10 +8,10 @@ __device__ inline void lead_prim(Leader leader, const Forest& forest, int budget
   int merges = forest.status->merges;
   int newest = merges ? forest.pairs[2 * int64(merges) - 1] : 0;
   for (bool healthy = true;;) {
-    if (threadIdx.x == 0) forest.clusters[newest].size = 0;
+    if (threadIdx.x == 0) forest.clusters[newest].alive = false;
     const bool due = healthy && leader.turn < budget && merges < forest.n - 1;
     if (!leader.send(due ? Order::scan(newest) : Order::stop())) break;
-    const Nearest nearest = leader.gather().scanned;
+    const Nearest nearest = leader.gather().of_row;
     if (threadIdx.x != 0) continue;
     healthy = !nearest.is_fault();
     if (!healthy) forest.status->report_fault(newest, nearest.index);
@@ -20,7 +20,6 @@ __device__ inline void lead_prim(Leader leader, const Forest& forest, int budget
   }
   if (threadIdx.x != 0) return;
   forest.status->merges = merges;
-  forest.status->sweeps = leader.turn - 1;
 }
 
 // distance(i, j) is called once for each pair i < j.
@@ -32,10 +31,10 @@ __device__ void prim(Mailbox* mail, int budget, const Forest& forest, Distance d
   }
   work(mail, forest.n, [&](const Order& order, int i, Findings& found) {
     const Cluster point = forest.clusters[i];
-    if (point.size == 0) return;
+    if (!point.alive) return;
     const double to_newest = distance(min(order.row, i), max(order.row, i));
     const bool closer = to_newest < point.distance || !is_finite(to_newest);
     if (closer) forest.clusters[i].distance = to_newest;
-    found.scanned.offer_checked(closer ? to_newest : point.distance, i);
+    found.of_row.offer_checked(closer ? to_newest : point.distance, i);
   });
 }

@@ -45,7 +45,7 @@ struct Nearest {
   __device__ void absorb(const Nearest& other) { offer(other.distance, other.index); }
 
   // Word by word in integers: three instructions on recent cards, and none of them in float64.
-  __device__ Nearest of_warp() const {
+  __device__ Nearest across_warp() const {
     const uint64 rank = rank_of(distance);
     const unsigned high = warp_min(rank >> 32);
     const unsigned low = warp_min(rank >> 32 == high ? unsigned(rank) : ~0u);
@@ -58,13 +58,13 @@ struct Nearest {
 template <class T>
 __device__ T block_min(T value) {
   __shared__ T partial[MAX_THREADS / WARP];
-  value = value.of_warp();
+  value = value.across_warp();
   if (threadIdx.x % WARP == 0) partial[threadIdx.x / WARP] = value;
   __syncthreads();
   if (threadIdx.x >= WARP) return value;
   value = T::none();
   if (threadIdx.x < blockDim.x / WARP) value = partial[threadIdx.x];
-  return value.of_warp();
+  return value.across_warp();
 }
 
 // Thread 0's value, for the whole block. Another block barrier must come between two calls.

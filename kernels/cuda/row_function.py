@@ -21,7 +21,7 @@ from ..formulas.kinds import RowFunction
 
 # The device's pow, exp, log and trigonometry are built from these. An add or a multiply with no
 # rounding mode is one that the assembler is free to fuse.
-_INEXACT = re.compile(
+INEXACT = re.compile(
     r"\b(?:fma|mad)\.\S*f\d\d|\.approx\b|\.full\b|\.ftz\b|\b(?:add|sub|mul)\.f\d\d"
 )
 
@@ -39,7 +39,7 @@ class Binary(NamedTuple):
     @property
     def exact(self) -> bool:
         """Whether it holds only operations that IEEE 754 makes the same on the host."""
-        return not _INEXACT.search(self.ptx)
+        return not INEXACT.search(self.ptx)
 
 
 def compile_band(formula: RowFunction, capability: tuple[int, int]) -> Binary | None:

@@ -42,8 +42,9 @@ struct Fold {{
 """
 _UPDATE = """\
 __device__ inline double update(double a, double b, double h, double nx, double ny, double ni) {{
-  {}
+  {update}
 }}
+__device__ inline double start(double distance, double nx, double ni) {{ {start} }}
 """
 
 
@@ -102,7 +103,9 @@ def _returning(body: list[str], result: Value) -> str:
 
 def _update(method: Method) -> str:
     body, operands = _variables(["a", "b", "h", "nx", "ny", "ni"])
-    return _UPDATE.format(_returning(body, method.update(*operands)))
+    update = _returning(body, method.update(*operands))
+    body, operands = _variables(["distance", "nx", "ni"])
+    return _UPDATE.format(update=update, start=_returning(body, method.start(*operands)))
 
 
 def _fold(fold: Fold) -> str:

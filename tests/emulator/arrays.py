@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+_VIEWS = (operator.getitem, np.transpose, np.ndarray.diagonal)
+
 
 class DeviceArray:
     """Wraps a NumPy array that plays the part of device memory."""
@@ -17,12 +19,12 @@ class DeviceArray:
         nbytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
         cells = (ctypes.c_char * nbytes).from_address(memptr.ptr)
         self._cells = np.frombuffer(cells, dtype).reshape(shape)
-        self.device = SimpleNamespace(id=memptr.device_id)
+        self.device = memptr.device
 
     @classmethod
-    def wrap(cls, cells, device_id):
+    def wrap(cls, cells, device):
         array = cls.__new__(cls)
-        array._cells, array.device = np.asarray(cells), SimpleNamespace(id=device_id)
+        array._cells, array.device = np.asarray(cells), device
         if not array.dtype.isnative or array.dtype.char not in "?bhilqBHILQefdFD":
             raise ValueError(f"Unsupported dtype {array.dtype}")
         return array
@@ -37,9 +39,11 @@ class DeviceArray:
     def _apply(self, function, *operands, **options):
         if any(isinstance(operand, np.ndarray) for operand in operands):
             raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+        if function not in _VIEWS and not self.device.is_current:
+            raise ValueError("The device where the array resides is not the current device")
         operands = [getattr(operand, "_cells", operand) for operand in operands]
         with np.errstate(all="ignore"):
-            return self.wrap(function(self._cells, *operands, **options), self.device.id)
+            return self.wrap(function(self._cells, *operands, **options), self.device)
 
     @property
     def T(self):

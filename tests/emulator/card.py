@@ -126,6 +126,6 @@ class Kernel:
             raise KernelError(f"{wanted}, not {value.dtype}")
         if not pointer:
             return value
-        if argument.device.id != self._card.current_device:
+        if not argument.device.is_current:
             raise KernelError(f"argument {position} of {self._name} is on another device")
         return np.array(argument.data.ptr, np.uintp)

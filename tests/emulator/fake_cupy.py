@@ -15,14 +15,16 @@ class Namespace(SimpleNamespace):
 
 
 def fake_cupy(card):
+    cuda = _cuda(card)
+
     def raw_kernel(code, name, options=(), *, enable_cooperative_groups=False):
         return Kernel(card, code, name, enable_cooperative_groups)
 
     def asarray(array):
         if not hasattr(array, "__cuda_array_interface__"):
-            return DeviceArray.wrap(np.array(array), card.current_device)
+            return DeviceArray.wrap(np.array(array), cuda.Device())
         view = SimpleNamespace(__array_interface__=array.__cuda_array_interface__, owner=array)
-        return DeviceArray.wrap(np.asarray(view), card.current_device)
+        return DeviceArray.wrap(np.asarray(view), cuda.Device())
 
     pool = Namespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
     return Namespace(
@@ -31,7 +33,7 @@ def fake_cupy(card):
         from_dlpack=lambda array: array.__dlpack__(),
         RawKernel=raw_kernel,
         get_default_memory_pool=lambda: pool,
-        cuda=_cuda(card),
+        cuda=cuda,
     )
 
 
@@ -41,19 +43,25 @@ def _cuda(card):
             self.id = card.current_device if device is None else device
             self.compute_capability = "{}{}".format(*card.capability)
             self.attributes = {"MultiProcessorCount": card.processors}
+            self._outer = []
+
+        @property
+        def is_current(self):
+            return self.id == card.current_device
 
         def __enter__(self):
-            self._outer, card.current_device = card.current_device, self.id
+            self._outer.append(card.current_device)
+            card.current_device = self.id
             return self
 
         def __exit__(self, *error):
-            card.current_device = self._outer
+            card.current_device = self._outer.pop()
 
     stream = Namespace(ptr=0, synchronize=lambda: None)
     return Namespace(
         Device=Device,
-        UnownedMemory=lambda ptr, size, owner, device_id: Namespace(ptr=ptr, device_id=device_id),
-        MemoryPointer=lambda mem, offset: Namespace(ptr=mem.ptr + offset, device_id=mem.device_id),
+        UnownedMemory=lambda ptr, size, owner, device_id: (ptr, device_id),
+        MemoryPointer=lambda mem, offset: Namespace(ptr=mem[0] + offset, device=Device(mem[1])),
         get_current_stream=lambda: stream,
         nvrtc=Namespace(getVersion=lambda: (13, 0)),
         runtime=Namespace(

@@ -47,9 +47,8 @@ def _merges(device: Device, job: Job, plan: Plan, report: Report) -> engines.Mer
         fold = job.distance.formula
         assert isinstance(fold, Fold)
         points = distances.load_points(device, job, fold, stage(report, 0.0, 0.02))
-        shape = job.n, job.d
-        return engines.prim_on_points(device, points, shape, fold, stage(report, 0.02, 1.0))
+        return engines.prim_on_points(device, job, points, fold, stage(report, 0.02, 1.0))
     if job.method.order == "spanning" and distances.is_ready_matrix(job):
-        return engines.on_matrix(device, job.data, job.n, job.method, report)
+        return engines.on_matrix(device, job, job.data, report)
     matrix = distances.build_matrix(device, job, stage(report, 0.0, 0.3))
-    return engines.on_matrix(device, matrix, job.n, job.method, stage(report, 0.3, 1.0))
+    return engines.on_matrix(device, job, matrix, stage(report, 0.3, 1.0))

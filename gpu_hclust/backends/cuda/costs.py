@@ -59,7 +59,9 @@ def plans(job: Job) -> list[Plan]:
     if spanning and isinstance(formula, Fold):
         seconds += _UNTILED_SECONDS_PER_TERM * terms
         reason = "the GPU computes each distance as it is needed"
-        found.append(Plan("cuda", PRIM_ON_POINTS, host, device, seconds, reason))
+        found.append(
+            Plan("cuda", PRIM_ON_POINTS, host, device, seconds, reason, linear_memory=True)
+        )
     return found
 
 

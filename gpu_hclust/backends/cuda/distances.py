@@ -23,7 +23,7 @@ BAND_CELLS = 1 << 24
 _TILE = 64
 _MOST_GRID_ROWS = 65_535
 # Pairs times coordinates in a first launch: a few milliseconds on the slowest card.
-_FIRST_TERMS = 1 << 27
+_FIRST_TERMS = 1 << 24
 
 #: Launches the kernel that stores rows [first, last) of the matrix at the start of a buffer.
 Band = Callable[[int, int, Buffer], None]
@@ -122,9 +122,12 @@ def _on_host(job: Job, report: Report) -> np.ndarray:
 
 
 def bands(job: Job, most_rows: int, report: Report) -> Iterator[tuple[int, int]]:
+    # Part of a tile takes as long as the whole, so thinner bands would only repeat the work.
+    tiled = job.distance and isinstance(job.distance.formula, Fold)
+    fewest_rows = min(_TILE, most_rows) if tiled else 1
     first, amounts = 0, slices(_FIRST_TERMS // (job.n * job.d), most_rows)
     while first < job.n - 1:
-        rows = next(amounts)
+        rows = max(next(amounts), fewest_rows)
         last = min(job.n - 1, first + (rows // _TILE * _TILE or rows))
         yield first, last
         first = last

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._job import Job
 from ..._progress import Report
 from ...kernels.faults import NonFiniteDistance
 from ...kernels.formulas.kinds import Fold
@@ -18,21 +19,22 @@ from .launches import THREADS, covering, kernel, slices
 Merges = tuple[np.ndarray, np.ndarray]
 
 #: The most that an engine allocates for each row.
-BYTES_PER_ROW = 72
+BYTES_PER_ROW = 80
 # These mirror the structs of forest.cuh, heap.cuh and crew.cuh.
 _STATUS = np.dtype(
-    {"names": ["fault", "merges"], "formats": ["u8", "i4"], "offsets": [0, 16], "itemsize": 40}
+    {"names": ["fault", "merges"], "formats": ["u8", "i4"], "offsets": [0, 16], "itemsize": 32}
 )
 _RECORD_BYTES, _MAILBOX_BYTES = 16, 128
 _WARP, _FEWEST_THREADS = 32, 64
-_FIRST_SWEEPS, _MOST_SWEEPS = 16, 1 << 15
+_FIRST_SWEEPS, _MOST_SWEEPS = 4, 1 << 15
 
 
 class _Forest:
     """The device state that every merge loop shares."""
 
-    def __init__(self, device: Device, n: int) -> None:
-        self.device, self.n = device, n
+    def __init__(self, device: Device, job: Job) -> None:
+        self.device, self.n = device, job.n
+        self.sizes = device.upload(np.ones(job.n) if job.weights is None else job.weights)
         self.clusters = self.records()
         self.status = device.zeros(_STATUS.itemsize, np.uint8)
 
@@ -55,7 +57,7 @@ class _Forest:
         blocks, threads = _crew(n, device.processors, loop.max_threads_per_block)
         mail = device.empty(blocks * _MAILBOX_BYTES, np.uint8)
         pairs, heights = device.empty(2 * (n - 1), np.int32), device.empty(n - 1, float)
-        state = self.clusters, self.status, pairs, heights, n
+        state = self.clusters, self.sizes, self.status, pairs, heights, n
         done, budgets = self.merges_done(), slices(_FIRST_SWEEPS, _MOST_SWEEPS)
         while done < n - 1:
             device.clear(mail)
@@ -72,21 +74,22 @@ def _crew(n: int, processors: int, most_threads: int) -> tuple[int, int]:
     return 1 + workers, min(covering(wanted, _WARP), most_threads // _WARP) * _WARP
 
 
-def prim_on_points(
-    device: Device, points: Points, shape: tuple[int, int], fold: Fold, report: Report
-) -> Merges:
-    n, d = shape
+def prim_on_points(device: Device, job: Job, points: Points, fold: Fold, report: Report) -> Merges:
     loop = kernel(device, "prim_points.cu", "prim_merges", fold, cooperative=True)
-    return _prim(_Forest(device, n), loop, report, *points, d)
+    return _prim(_Forest(device, job), loop, report, *points, job.d)
 
 
-def on_matrix(device: Device, matrix: Any, n: int, method: Method, report: Report) -> Merges:
+def on_matrix(device: Device, job: Job, matrix: Any, report: Report) -> Merges:
     """Overwrites the condensed matrix, unless the method is single linkage."""
-    forest = _Forest(device, n)
+    assert job.method
+    forest, method = _Forest(device, job), job.method
     if method.order == "spanning":
         loop = kernel(device, "prim_matrix.cu", "prim_merges", cooperative=True)
         return _prim(forest, loop, report, matrix)
-    forest.prepare("nearest_above", n, matrix, forest.status)
+    if job.weights is not None:
+        weigh = kernel(device, "weights.cu", "weigh_pairs", method)
+        device.launch(weigh, (job.n,), THREADS, matrix, forest.sizes, job.n)
+    forest.prepare("nearest_above", job.n, matrix, forest.status)
     return (_chain if method.order == "chain" else _generic)(forest, matrix, method, report)
 
 
