@@ -16,11 +16,18 @@ from gpu_hclust.kernels.formulas.methods import METHODS
 from gpu_hclust.kernels.formulas.metrics import METRICS, WEIGHTED_EUCLIDEAN
 from tests.emulator import emulated_card, has_numba_cuda, nvrtc, require
 
+FOLDER = Path(source.__file__).parent
 ARCHITECTURES = (75, 86, 90, 120)
 FORMULAS = [f for metric in METRICS.values() for f in (metric.formula, metric.on_bits)]
 FOLDS = {f.key: f for f in (*FORMULAS, WEIGHTED_EUCLIDEAN) if isinstance(f, Fold)}
+# A file that includes no generated formula needs no line of its own here.
+PLAIN = [
+    path.name
+    for path in sorted(FOLDER.glob("*.cu"))
+    if not re.search(r'"(fold|update).cuh"|include "(points|tile|merge).cuh"', path.read_text())
+]
 UNITS = [
-    *[(file, None) for file in ("ingest.cu", "neighbors.cu", "prim_matrix.cu")],
+    *[(file, None) for file in PLAIN],
     ("weights.cu", METHODS["ward"]),
     *[(f"{m.order}.cu", m) for m in METHODS.values() if m.order != "spanning"],
     *[(file, fold) for file in ("distances.cu", "prim_points.cu") for fold in FOLDS.values()],
@@ -57,7 +64,7 @@ def test_kernel(file, formula, architecture):
 
 
 def test_every_file_is_compiled():
-    files = {path.name for path in Path(source.__file__).parent.glob("*.cu")}
+    files = {path.name for path in FOLDER.glob("*.cu")}
     assert files == {file for file, _ in UNITS}
 
 

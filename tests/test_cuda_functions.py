@@ -100,8 +100,9 @@ def test_an_exception_in_the_function_reaches_the_caller(host_pdist):
     assert not host_pdist.called
 
 
-def test_numpy_is_left_as_it_was(host_pdist):
+def test_numpy_and_numba_are_left_as_they_were(host_pdist):
     before = hasattr(np, "row_stack")
     gh.pdist(X, LOPSIDED_JITTED, backend="cuda", tilt=0.123)
     assert not host_pdist.called
     assert hasattr(np, "row_stack") == before
+    assert numba.njit(lambda row: np.sort(row)[0])(X[0]) == X[0].min()

@@ -116,7 +116,11 @@ def test_argument_types(device):
     out = device.empty(1, float)
     wrong_pointers = (device.empty(2, np.float32), device.empty(1, np.int64), np.zeros(1), 0)
     wrong_scalars = (np.int64(0), np.float32(0), 0.0, out)
-    for arguments in (*((p, 0) for p in wrong_pointers), *((out, s) for s in wrong_scalars), (out,)):
+    for arguments in (
+        *((p, 0) for p in wrong_pointers),
+        *((out, s) for s in wrong_scalars),
+        (out,),
+    ):
         with pytest.raises(KernelError, match="argument"):
             launch(device, "store", *arguments)
 
@@ -133,7 +137,7 @@ def test_fresh_memory_is_poisoned(device):
 
 @pytest.mark.parametrize("index", [-1, 4])
 def test_a_store_out_of_bounds(index):
-    with pytest.raises(KernelError, match="outside"), emulated_card():  # noqa: PT012, SIM117
+    with pytest.raises(KernelError, match="outside"), emulated_card():  # noqa: SIM117
         with driver.open_device(None) as device:
             launch(device, "store", device.empty(4, float), index)
 

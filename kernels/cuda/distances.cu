@@ -9,7 +9,7 @@ extern "C" __global__ void row_norms(const Cell* cells, const double* weights, d
 }
 
 // Rows [first, last) of the matrix, into `band`. The grid covers them and the columns from `first`.
-extern "C" __global__ void __launch_bounds__(TILE_THREADS)
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2)
     distance_band(const Cell* cells, const double* weights, const double* norms, int n, int d,
                   int first, int last, double* band) {
   if (blockIdx.x < blockIdx.y) return;

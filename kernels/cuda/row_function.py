@@ -7,6 +7,7 @@ Linking is also the one public place where fused multiply-adds can be switched o
 from __future__ import annotations
 
 import functools
+import gc
 import math
 import pickle
 import re
@@ -59,7 +60,11 @@ def _compile(
             code = _intermediate_code(function, builtin, pickle.loads(arguments), capability)
         return _link(code, capability)
     except Exception:
-        return None
+        pass
+    # numba interns types while they live, and the failed attempt's would be taken for the host's:
+    # `np.sort` then fails to compile there too.
+    gc.collect()
+    return None
 
 
 @contextmanager
