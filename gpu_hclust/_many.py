@@ -20,11 +20,12 @@ from ._progress import Progress, ProgressLike
 from ._resources import free_host_bytes
 from .backends.cpu.workers import thread_limit
 
-# A batch is worth a few milliseconds, which hides joblib's cost per task.
-_PAIRS_PER_BATCH, _PAIRS_PER_CALL = 400_000, 10_000
-_PAIRS_THAT_ALWAYS_FIT = 2_000_000
-# SciPy takes about as long over this many pairs as numba takes to start.
-_PAIRS_WORTH_COMPILING = 20_000_000
+# Work is counted in pairs of rows, at about 10 ns each.
+_SMALL_WORK = 40_000
+_WORK_PER_BATCH = 400_000  # hides joblib's cost per task
+_WORK_WORTH_THREADS = 4_000_000  # joblib looks for results only every 10 ms
+_WORK_THAT_ALWAYS_FITS = 2_000_000
+_WORK_WORTH_COMPILING = 20_000_000  # takes SciPy as long as numba takes to start
 
 #: The calls that were interrupted or have failed, while their threads may still be running.
 _abandoned: set[uuid.UUID] = set()
@@ -86,7 +87,7 @@ def linkage_many(
     import joblib
 
     count = len(inputs) if isinstance(inputs, Sized) else None
-    n_jobs, config = _share_out(n_jobs, count)
+    n_jobs, config = _share_out(n_jobs, inputs)
     call = _Call(uuid.uuid4(), config, count or 1, {"method": method, "metric": metric, **options})
     tasks = (joblib.delayed(call.run)(batch) for batch in _batches(_items(inputs, sample_weight)))
     found: dict[Any, np.ndarray] = {}
@@ -101,17 +102,26 @@ def linkage_many(
     return found if isinstance(inputs, Mapping) else list(found.values())
 
 
-def _share_out(n_jobs: int | None, count: int | None) -> tuple[int, Config]:
+def _share_out(n_jobs: int | None, inputs: Any) -> tuple[int, Config]:
     """The number of workers, and the settings of each."""
     from joblib.parallel import ThreadingBackend, get_active_backend
 
     pool, config = get_active_backend(prefer="threads")[0], get_config()
     local = isinstance(pool, ThreadingBackend)
     if n_jobs is None:
-        n_jobs = min(thread_limit(), count or thread_limit()) if local else -1
+        n_jobs = min(thread_limit(), _useful_threads(inputs)) if local else -1
     if local or config["threads"] is None:
         config["threads"] = max(1, thread_limit() // pool.effective_n_jobs(n_jobs))
     return n_jobs, config
+
+
+def _useful_threads(inputs: Any) -> int:
+    """Threads only slow down small trees, whose time goes to the interpreter."""
+    if not isinstance(inputs, list | tuple | dict | np.ndarray):  # reading others may be costly
+        return max(1, len(inputs)) if isinstance(inputs, Sized) else thread_limit()
+    sizes = map(_work, inputs.values() if isinstance(inputs, dict) else inputs)
+    large = [size for size in sizes if size > _SMALL_WORK]
+    return len(large) if sum(large) > _WORK_WORTH_THREADS else 1
 
 
 @dataclass(frozen=True)
@@ -125,7 +135,7 @@ class _Call:
 
     def run(self, batch: list[_Item]) -> dict[Any, np.ndarray]:
         with config_context(**self.config):
-            if self.count * _pairs(batch[0].y) > _PAIRS_WORTH_COMPILING:
+            if self.count * _work(batch[0].y) > _WORK_WORTH_COMPILING:
                 # The planner sees one input at a time. Once numba has started, it will choose it.
                 importlib.import_module(".kernels.cpu.jit", __package__)
             return {item.key: self._tree(item) for item in batch}
@@ -144,7 +154,7 @@ class _Call:
             raise
 
     def _bytes(self, y: Any, options: dict[str, Any]) -> int:
-        if self.config["memory_limit"] is None and _pairs(y) <= _PAIRS_THAT_ALWAYS_FIT:
+        if self.config["memory_limit"] is None and _work(y) <= _WORK_THAT_ALWAYS_FITS:
             return 0
         return plan(y, **{k: v for k, v in options.items() if k != "optimal_ordering"}).host_bytes
 
@@ -192,20 +202,22 @@ def _items(inputs: Any, weights: Any) -> Iterator[_Item]:
 
 
 def _batches(items: Iterator[_Item]) -> Iterator[list[_Item]]:
-    batch, pairs = [], 0
+    batch, work = [], 0
     for item in items:
         batch.append(item)
-        pairs += _pairs(item.y) + _PAIRS_PER_CALL
-        if pairs >= _PAIRS_PER_BATCH:
+        work += max(_work(item.y), _SMALL_WORK)
+        if work >= _WORK_PER_BATCH:
             yield batch
-            batch, pairs = [], 0
+            batch, work = [], 0
     if batch:
         yield batch
 
 
-def _pairs(y: Any) -> int:
-    """The size of an input, roughly. `linkage` judges whether it is valid."""
-    shape = getattr(y, "shape", None)
-    if shape is None and isinstance(y, list | tuple) and y:
-        shape = (len(y), 1) if isinstance(y[0], Sized) else (len(y),)
-    return 0 if not shape else shape[0] if len(shape) == 1 else shape[0] ** 2 // 2
+def _work(y: Any) -> int:
+    """A rough size for any input. `linkage` judges whether it is valid."""
+    shape = getattr(y, "shape", ())
+    if isinstance(y, list | tuple) and y:
+        shape = (len(y), len(y[0])) if isinstance(y[0], list | tuple) else (len(y), *np.shape(y[0]))
+    if len(shape) != 2:
+        return math.prod(shape)
+    return shape[0] ** 2 * (100 + shape[1]) // 200

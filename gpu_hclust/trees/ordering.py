@@ -27,7 +27,7 @@ _payoff = Payoff()
 
 def ordering_bytes(n: int) -> int:
     """The table, the operands of the largest product, and the threads' scratch space."""
-    return 12 * n * n + 20_000 * n
+    return 12 * n * n + 2000 * n
 
 
 def best_order(tree: Tree, distances: np.ndarray, report: Report) -> np.ndarray:
@@ -131,11 +131,12 @@ def _arranged(order: np.ndarray, distances: np.ndarray, workers: Workers) -> np.
     n = len(order)
     cells, step = np.empty((n, n)), max(1, _CELLS_PER_BLOCK // n)
     bases = order * n - order * (order + 3) // 2 - 1  # pair i < j is at i's base plus j
+    bases[order == n - 1] = n * n  # now that index is never above j's base plus i
 
     def fill(top: int) -> None:
         rows, columns = slice(top, top + step), slice(0, top + step)
         i, j = order[rows, None], order[columns]
-        block = distances[np.where(i < j, bases[rows, None] + j, bases[columns] + i)]
+        block = distances.take(np.minimum(bases[rows, None] + j, bases[columns] + i), mode="clip")
         np.fill_diagonal(block[:, top:], 0.0)
         if not np.isfinite(block).all():
             row, column = np.argwhere(~np.isfinite(block))[0]

@@ -58,7 +58,7 @@ def test_settings_reach_the_threads_which_share_the_cores_and_the_memory(monkeyp
     monkeypatch.setattr(_many, "linkage", spy)
     limit = int(1.5 * gh.plan(INPUTS[0], "ward", backend="cpu").host_bytes)
     with gh.config_context(backend="cpu", threads=6, memory_limit=limit):
-        gh.linkage_many([INPUTS[0]] * 3, "ward")
+        gh.linkage_many([INPUTS[0]] * 3, "ward", n_jobs=3)
     assert seen == [{"backend": "cpu", "threads": 2, "memory_limit": limit}] * 3
 
 
