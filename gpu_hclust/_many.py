@@ -215,7 +215,7 @@ def _batches(items: Iterator[_Item]) -> Iterator[list[_Item]]:
 
 def _work(y: Any) -> int:
     """A rough size for any input. `linkage` judges whether it is valid."""
-    shape = getattr(y, "shape", ())
+    shape: tuple[int, ...] = getattr(y, "shape", ())
     if isinstance(y, list | tuple) and y:
         shape = (len(y), len(y[0])) if isinstance(y[0], list | tuple) else (len(y), *np.shape(y[0]))
     if len(shape) != 2:

@@ -31,8 +31,8 @@ CONSTRAINTS: dict[str, list[Any]] = {
 
 
 def checked_rows(estimator: Any, X: Any, **options: Any) -> np.ndarray:
-    """`validate_data`, which also takes a GPU array and names a frame's text column."""
-    if lives_on_gpu(X):
+    """`validate_data`, which also takes GPU arrays and tensors, and names a frame's text column."""
+    if lives_on_gpu(X) or hasattr(X, "requires_grad"):
         X = to_host(as_array(X))
     try:
         return validate_data(estimator, X, **options)
