@@ -31,6 +31,7 @@ __all__ = [
     "cut",
     "divisive",
     "get_config",
+    "hierarchy",
     "linkage",
     "linkage_many",
     "linkage_vector",

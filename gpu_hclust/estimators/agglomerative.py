@@ -135,6 +135,9 @@ class AgglomerativeClustering(AgglomerationMixin, cluster.AgglomerativeClusterin
         if metric == "haversine":
             return lambda block: pairwise_distances(block, rows, metric)
         rows = np.ascontiguousarray(rows, np.float64)
+        if metric == "cosine" and not params:  # embeddings are wide, and BLAS is far sooner
+            units = _units(rows).T
+            return lambda block: 1.0 - _units(block.astype(np.float64)) @ units
         distance = resolve(metric, params, rows, rows.shape[1], match_scipy=True)
         # Variances and covariances come from the fitted rows alone.
         fitted = distance.estimated_params(rows)
@@ -144,3 +147,7 @@ class AgglomerativeClustering(AgglomerationMixin, cluster.AgglomerativeClusterin
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
         return tags
+
+
+def _units(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)

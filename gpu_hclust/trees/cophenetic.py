@@ -16,7 +16,7 @@ from .tree import Tree, check_tree
 
 _SMALL = 1000  # up to here, the result stays in the cache and SciPy's scattered writes are cheap
 _PAIRS_PER_STEP = 50  # of SciPy's, in the time of one interpreted step
-_LEAVES_PER_PART = 500
+_LEAVES_PER_PART = 200  # each row may be the first to touch a huge page, and Ctrl-C must not wait
 _CELLS_PER_BLOCK = 1 << 15
 
 _payoff = Payoff()

@@ -168,6 +168,12 @@ def test_predict_with_other_kinds_of_metric(metric):
     assert np.array_equal(model.predict(new), expected)
 
 
+def test_predict_by_angle():
+    X, new = blobs(40, 9), blobs(30, 9, seed=1)
+    model = gh.AgglomerativeClustering(6, linkage="single", metric="cosine").fit(X)
+    assert np.array_equal(model.predict(new), model.labels_[cdist(new, X, "cosine").argmin(axis=1)])
+
+
 def test_predict_takes_variances_from_the_fitted_rows_and_names_a_row_without_distances():
     X, new = blobs(40, 3), blobs(30, 3, seed=1) * [1, 50, 1]
     model = gh.AgglomerativeClustering(4, linkage="complete", metric="seuclidean").fit(X)
