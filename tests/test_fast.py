@@ -1,6 +1,8 @@
 """`match_scipy=False` without a matrix: the promise, on every backend and in every CPU engine."""
 
 import math
+import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,8 +13,9 @@ from scipy.cluster import hierarchy
 
 import gpu_hclust as gh
 from gpu_hclust import _planning, backends
-from gpu_hclust.backends.cpu.means import ALGORITHMS, engines
+from gpu_hclust.backends.cpu.means import ALGORITHMS, engines, searchers
 from gpu_hclust.backends.means import rounds
+from gpu_hclust._inputs import linkage_job
 from tests.datasets import SAMPLES, blobs
 from tests.hard_inputs import HARD_INPUTS
 from tests.replay import absolute_term, assert_correct_tree
@@ -28,6 +31,7 @@ OTHER_METRICS = [
     ("average", "correlation"),
     *[("single", metric) for metric in ("sqeuclidean", "seuclidean", "cosine", "correlation")],
 ]
+RELAXED = {"match_scipy": False, "dtype": "float64", "metric_params": None, "sample_weight": None}
 every_case = pytest.mark.parametrize(("method", "metric"), CASES)
 
 
@@ -89,6 +93,20 @@ def test_chain_on_hard_inputs(space, monkeypatch, name):
     monkeypatch.setattr(rounds, "_PATIENCE", 0.0)
     check(HARD_INPUTS[name](300, 3), "ward", "euclidean")
     check(HARD_INPUTS[name](70, 70), "average", "sqeuclidean")
+
+
+@pytest.mark.parametrize("metric", ["cityblock", "chebyshev"])
+def test_single_linkage_in_other_norms(space, metric):
+    for make in HARD_INPUTS.values():
+        check(make(300, 3), "single", metric)
+    check(blobs(90, 3) * 1e200, "single", metric)
+    check(blobs(90, 5), "single", metric, w=np.array([0.3, 0.0, 1.7, 2.2, 0.9]))
+
+
+@pytest.mark.parametrize(("method", "metric"), CASES[:5])
+def test_small_values_keep_their_digits_beside_huge_ones(space, patient, method, metric):
+    X = HARD_INPUTS["geometric"](120, 2)
+    assert_correct_tree(gh.linkage_vector(X, method, metric), X, method, metric, atol=0.0)
 
 
 @every_case
@@ -162,3 +180,83 @@ def test_threads_change_nothing(space, method, metric):
             trees.append(gh.linkage_vector(X, method, metric))
     np.testing.assert_array_equal(trees[0], trees[1])
     np.testing.assert_array_equal(trees[0], trees[2])
+
+
+@every_case
+def test_progress_rises_to_one(space, method, metric):
+    shares = []
+    gh.linkage_vector(blobs(2500, 8), method, metric, progress=shares.append)
+    assert any(0 < share < 1 for share in shares)
+    assert shares[-1] == 1
+
+
+@every_case
+def test_an_interrupt_ends_the_call_and_its_threads(space, method, metric):
+    def interrupt(share):
+        if share > 0.1:
+            raise KeyboardInterrupt
+
+    before = threading.active_count()
+    with gh.config_context(threads=3), pytest.raises(KeyboardInterrupt):
+        gh.linkage_vector(blobs(2500, 8), method, metric, progress=interrupt)
+    assert threading.active_count() == before
+
+
+@pytest.mark.parametrize("method", ["ward", "single", "centroid"])
+@pytest.mark.parametrize(("n", "d"), [(60_000, 2), (4000, 30), (1500, 300)])
+def test_memory_stays_within_the_plan(method, n, d):
+    X = np.random.default_rng(0).normal(size=(n, d)).astype(np.float32)
+    job = linkage_job(X, method, "euclidean", **RELAXED)
+    cpu = backends.get("cpu")
+    (plan,) = (p for p in cpu.plans(job) if p.algorithm in ALGORITHMS.values())
+    cpu.linkage(job, plan, id)  # compiling takes memory too
+    tracemalloc.start()
+    try:
+        cpu.linkage(job, plan, id)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < plan.host_bytes < 5 * peak
+
+
+@every_case
+def test_large_jobs_are_planned_without_a_matrix(method, metric):
+    for shape in ((1_000_000, 2), (119_000, 384)):
+        plan = gh.plan(shape, method, metric, backend="cpu", match_scipy=False)
+        assert plan.algorithm == ALGORITHMS[method]
+        assert plan.linear_memory
+        assert plan.host_bytes < 1e9
+
+
+@every_case
+def test_small_jobs_and_the_default_are_left_to_other_engines(method, metric):
+    small = gh.plan((100, 50), method, metric, backend="cpu", match_scipy=False)
+    default = gh.plan((5000, 2), method, metric, backend="cpu")
+    assert {small.algorithm, default.algorithm}.isdisjoint(ALGORITHMS.values())
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """For each search that the rounds ask for, its queries and the live clusters."""
+    calls, search = [], searchers.ListSearcher.search
+
+    def counted(self, queries, live, report):
+        calls.append((len(queries), len(live)))
+        return search(self, queries, live, report)
+
+    monkeypatch.setattr(searchers.ListSearcher, "search", counted)
+    return calls
+
+
+@pytest.mark.parametrize("space", ["products"], indirect=True)
+def test_rounds_meet_under_two_n_squared_pairs(space, patient, searches):
+    gh.linkage_vector(np.random.default_rng(0).normal(size=(3000, 32)), "ward")
+    assert 3000**2 <= sum(queries * live for queries, live in searches) < 2 * 3000**2
+
+
+@pytest.mark.parametrize("space", ["products"], indirect=True)
+@pytest.mark.parametrize(("method", "metric"), [CASES[0], CASES[4]])
+@pytest.mark.parametrize("name", ["one_hot", "hub", "geometric"])
+def test_rounds_that_merge_little_hand_over(space, searches, name, method, metric):
+    gh.linkage_vector(HARD_INPUTS[name](400, 400), method, metric)
+    assert 400 <= sum(queries for queries, _ in searches) <= 8 * 400

@@ -12,6 +12,8 @@ from ..._job import Job
 #: The metrics that are a squared Euclidean distance between rewritten rows, and their roots.
 SQUARES = ("sqeuclidean", "cosine", "correlation")
 ROOTS = ("euclidean", "seuclidean")
+#: Other metrics that `prepare` takes, for single linkage in a searcher that measures them itself.
+NORMS = ("cityblock", "chebyshev")
 
 _METRICS = {"single": SQUARES + ROOTS, "average": SQUARES} | dict.fromkeys(
     ("ward", "centroid", "median"), ("euclidean",)

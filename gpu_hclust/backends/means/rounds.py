@@ -23,7 +23,7 @@ Found = tuple[np.ndarray, np.ndarray]
 
 _FIRST_SEARCH_SHARE = 0.5
 _PATIENCE = 0.1  # the share of the chain's time that rounds may waste before it takes over
-_URGENT_SHARE = 0.1
+_URGENT_SHARE = 0.3  # of the live clusters, by cost
 
 
 class Prices(NamedTuple):

@@ -20,15 +20,16 @@ from ...kernels.cpu.means.clusters import (
     lift_parents,
     singletons,
 )
-from ...kernels.cpu.means.rows import centre_and_hash, find_originals
+from ...kernels.cpu.means.rows import survey, find_originals
 from ...kernels.faults import NonFiniteDistance
-from . import ROOTS
+from ...kernels.formulas.methods import METHODS
+from . import NORMS, ROOTS
 
 #: The clusters that each merge joined, and its cost or height.
 Merges = tuple[np.ndarray, np.ndarray]
 
 _CELLS_PER_BLOCK = 1 << 18
-_SAMPLE = 255
+_SAMPLE = 63
 _ANGULAR = ("cosine", "correlation")
 
 
@@ -76,18 +77,17 @@ def prepare(job: Job) -> Start:
     points, hashes = np.empty((job.n, job.d)), np.empty(job.n, np.uint32)
     box = np.array([[math.inf], [-math.inf]]).repeat(job.d, axis=1)
     with np.errstate(all="ignore"):
-        rewrite, origin = _rewriter(job), np.zeros(job.d)
+        rewrite = _rewriter(job)
         for block in _blocks(job.n, job.d):
             points[block] = to_host(job.data[block])
             rewrite(points[block], block.start)
-            centre_and_hash(points[block], origin, box, hashes[block])
-        extent = float(np.sqrt(np.square(box[1] - box[0]).sum()))
-        if not math.isfinite(extent * extent * (max(sizes.sum(), 2.0) if rule == WARD else 2.0)):
-            column = points[:, np.argmax(box[1] - box[0])]
-            low = int(column.argmin())
-            raise NonFiniteDistance(
-                low, int(column.argmax()) if column.argmax() != low else low - 1
-            )
+            survey(points[block], box, hashes[block])
+        widths = box[1] - box[0]
+        extent = float(np.sqrt(np.square(widths).sum()))
+        most = widths.sum() if job.distance.name in NORMS else 2 * extent * extent
+        if not math.isfinite(most * max(sizes.sum(), 1.0) if rule == WARD else most):
+            order = np.argsort(points[:, np.argmax(widths)])
+            raise NonFiniteDistance(order[0], order[-1])
     centre = _median(points[:: 1 + job.n // _SAMPLE])
     rows, repeats, sizes = _drop_repeats(points, hashes, sizes)
     clusters = singletons(rule, points[: len(rows)], sizes)
@@ -121,17 +121,22 @@ def _rewriter(job: Job) -> Callable[[np.ndarray, int], None]:
     assert job.distance
     name, params = job.distance.name, job.distance.estimated_params(job.data)
     weights = 1 / params["V"] if "V" in params else params.get("w")
-    if weights is not None and not np.isfinite(np.sqrt(weights)).all():
-        raise NonFiniteDistance(0, 1)
-    origin = np.zeros(job.d) if name in _ANGULAR else _far_origin(job)
+    scales = None
+    if weights is not None:
+        scales = {"cityblock": weights, "chebyshev": weights > 0}.get(name, np.sqrt(weights))
+        if not np.isfinite(scales).all():
+            raise NonFiniteDistance(0, 1)
+    # Single linkage of unscaled rows only ever subtracts them, which is as exact anywhere.
+    in_place = name in _ANGULAR or (job.method is METHODS["single"] and scales is None)
+    origin = np.zeros(job.d) if in_place else _far_origin(job)
 
     def rewrite(rows: np.ndarray, first: int) -> None:
         if name == "correlation":
             rows -= np.average(rows, axis=1, weights=weights, keepdims=True)
         if origin.any():
             rows -= origin
-        if weights is not None:
-            rows *= np.sqrt(weights)
+        if scales is not None:
+            rows *= scales
         if name in _ANGULAR:
             norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
             if len(bad := first + np.flatnonzero(~np.isfinite(norms + 1 / norms))):

@@ -20,7 +20,10 @@ from .shortlists import Shortlists, offer, radius
 
 #: The tag of an entry below which tags differ. No search skips it.
 MIXED = -1
+#: How gaps add up to a cost. Single linkage needs no means, so it may use any of these.
+SQUARES, SUM, LARGEST = range(3)
 _MOST_LEVELS = 8  # enough for 2^31 slots
+_LONG_WORK = 20_000_000  # about 50 ms
 
 
 class Boxes(NamedTuple):
@@ -33,6 +36,7 @@ class Boxes(NamedTuple):
     slots: np.ndarray  # by cluster
     leaf_tags: np.ndarray  # by slot
     node_tags: np.ndarray  # by entry
+    norm: int
 
 
 class Stack(NamedTuple):
@@ -47,7 +51,7 @@ def make_stack() -> Stack:
     )
 
 
-def make_boxes(c: Clusters, order: np.ndarray) -> Boxes:
+def make_boxes(c: Clusters, order: np.ndarray, norm: int) -> Boxes:
     """A tree of the clusters in `order`, which should be k-d order."""
     d, counts = c.means.shape[1], [-(-len(order) // LANES)]
     while counts[-1] > 1:
@@ -58,8 +62,8 @@ def make_boxes(c: Clusters, order: np.ndarray) -> Boxes:
     nodes[:, :d], nodes[:, d : 2 * d], nodes[:, 2 * d :] = math.inf, -math.inf, 0.0
     slots = np.empty(len(c.means), np.int32)
     slots[order] = np.arange(len(order), dtype=np.int32)
-    tags = (np.full(count * LANES, MIXED, np.int32) for count in (counts[0], first[-1]))
-    boxes = Boxes(leaves, nodes, first, order, slots, *tags)
+    leaf_tags, node_tags = (np.full(count * LANES, MIXED, np.int32) for count in (counts[0], first[-1]))
+    boxes = Boxes(leaves, nodes, first, order, slots, leaf_tags, node_tags, norm)
     reseat(c, boxes, order)
     return boxes
 
@@ -103,13 +107,18 @@ def retag(boxes: Boxes, labels: np.ndarray) -> None:
 @kernel
 def fill(
     c: Clusters, boxes: Boxes, lists: Shortlists, queries: np.ndarray, stack: Stack, foreign: bool
-) -> int:
-    """Fill the queries' cleared lists; if `foreign`, from other tags only. Counts the visits."""
-    visits = 0
-    for i in queries:
+) -> tuple[int, int]:
+    """Fill the queries' cleared lists; if `foreign`, from other tags only.
+
+    It stops early once the work is long. Returns the queries done and the nodes visited.
+    """
+    done = visits = 0
+    while done < len(queries) and visits * (8 + c.means.shape[1]) < _LONG_WORK:
+        i = signed(queries[done])
         tag = signed(boxes.leaf_tags[boxes.slots[i]])
         visits += search(c, boxes, lists, i, (tag, tag) if foreign else (1, 0), stack)
-    return visits
+        done += 1
+    return done, visits
 
 
 @inline
@@ -151,12 +160,12 @@ def _open(tags: np.ndarray, node: int, skip: tuple[int, int]) -> int:
 
 @inline
 def _scan_leaf(c: Clusters, boxes: Boxes, lists: Shortlists, i: int, leaf: int, lanes: int) -> None:
-    d, squares = c.means.shape[1], zeros_like(c.means)
+    d, sums = c.means.shape[1], zeros_like(c.means)
     start = leaf * (d + 2) * LANES
     for k in range(d):
         gaps = load(boxes.leaves, start + k * LANES) - c.means[unsigned(i), unsigned(k)]
-        squares = multiply_add(gaps, gaps, squares)
-    costs = _weigh(c, i, squares, boxes.leaves, start + d * LANES)
+        sums = _add_gaps(boxes.norm, sums, gaps)
+    costs = _weigh(c, i, sums, boxes.leaves, start + d * LANES)
     lanes &= bits(costs < radius(lists, i))
     while lanes:
         # Cheapest first: each offer then shrinks the radius as far as it can.
@@ -169,15 +178,23 @@ def _scan_leaf(c: Clusters, boxes: Boxes, lists: Shortlists, i: int, leaf: int, 
 @inline
 def _box_bounds(c: Clusters, boxes: Boxes, i: int, place: int) -> Any:
     """Rounding is monotone and the steps are those of a leaf, so these are true lower bounds."""
-    d, squares = c.means.shape[1], zeros_like(c.means)
+    d, sums = c.means.shape[1], zeros_like(c.means)
     start = place * (2 * d + 2) * LANES
     for k in range(d):
         x, low = c.means[unsigned(i), unsigned(k)], load(boxes.nodes, start + k * LANES)
         high = load(boxes.nodes, start + (d + k) * LANES)
         inside = select(low > x, low, x)
         gaps = select(high < inside, high, inside) - x
-        squares = multiply_add(gaps, gaps, squares)
-    return _weigh(c, i, squares, boxes.nodes, start + 2 * d * LANES)
+        sums = _add_gaps(boxes.norm, sums, gaps)
+    return _weigh(c, i, sums, boxes.nodes, start + 2 * d * LANES)
+
+
+@inline
+def _add_gaps(norm: int, sums: Any, gaps: Any) -> Any:
+    if norm == SQUARES:
+        return multiply_add(gaps, gaps, sums)
+    lengths = select(gaps > 0.0 - gaps, gaps, 0.0 - gaps)
+    return sums + lengths if norm == SUM else select(lengths > sums, lengths, sums)
 
 
 @inline

@@ -10,14 +10,12 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
-def centre_and_hash(
-    rows: np.ndarray, origin: np.ndarray, box: np.ndarray, hashes: np.ndarray
-) -> None:
-    """Subtract `origin`, widen `box` (lows, highs) to hold the rows, and hash each one's bits."""
+def survey(rows: np.ndarray, box: np.ndarray, hashes: np.ndarray) -> None:
+    """Widen `box` (lows, highs) to hold the rows, and hash each one's bits."""
     words = rows.view(np.uint64)
     for i in range(len(rows)):
         for k in range(rows.shape[1]):
-            x = rows[i, k] = rows[i, k] - origin[k] + 0.0  # the sum turns -0.0 into 0.0
+            x = rows[i, k] = rows[i, k] + 0.0  # the sum turns -0.0 into 0.0
             box[0, k], box[1, k] = min(box[0, k], x), max(box[1, k], x)
         code = np.uint64(0)
         for k in range(rows.shape[1]):

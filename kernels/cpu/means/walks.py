@@ -89,7 +89,7 @@ def take_cheapest(c: Clusters, space: Any, walk: Walk, queue: Queue, until: int,
     state, lists, (heap, born) = walk.state, walk.lists, queue
     while state[MERGES] < until and work > 0:
         i = signed(heap.columns[0])
-        work -= 1
+        work -= 4
         if c.parent[i] != i:
             pop(heap)
             continue

@@ -6,11 +6,9 @@ import numpy as np
 
 from ...._job import Job, Plan
 from ...._progress import Report
-from ...means import covers
+from ... import means
 from .. import costs
 from . import prices
-
-__all__ = ["ALGORITHMS", "covers", "merges", "plan"]
 
 ALGORITHMS = {
     "single": "boruvka",
@@ -19,6 +17,13 @@ ALGORITHMS = {
     "centroid": "cheapest-pair",
     "median": "cheapest-pair",
 }
+
+
+def covers(job: Job) -> bool:
+    if job.match_scipy or not (job.method and job.distance and job.distance.metric):
+        return False
+    in_tree = job.method.name == "single" and job.d <= prices.SURELY_PRODUCTS
+    return means.covers(job) or (in_tree and job.distance.name in means.NORMS)
 
 
 def plan(job: Job, threads: int) -> Plan:

@@ -7,22 +7,23 @@ import numpy as np
 from ...._job import Job
 from ...._progress import Report
 from ....kernels.cpu.means.clusters import AVERAGE, SINGLE, WARD, roots
-from ...means import boruvka, rounds
+from ...means import NORMS, boruvka, rounds
 from ...means.start import Merges, Start, prepare
 from ..workers import Workers
 from . import walking
-from .prices import SURELY_PRODUCTS, SURELY_TREE, pair_seconds
+from .prices import SURELY_PRODUCTS, SURELY_TREE, products_seconds, tree_seconds
 from .searchers import ListSearcher, TreeSearcher
 from .spaces import Products, Tree, kd_order
 
 
 def merges(job: Job, report: Report) -> Merges:
+    assert job.method
     start = prepare(job)
     n, rule = len(start.rows), start.clusters.rule
     if n == 1:
         return start.raw_merges(np.empty((0, 2), np.int32), np.empty(0))
     with Workers() as workers:
-        start, space = _choose_space(start, workers)
+        start, space = _choose_space(start, job.method.name, workers)
         if rule == SINGLE:
             found = boruvka.merges(space, n, report)
         elif rule in (WARD, AVERAGE):
@@ -33,14 +34,14 @@ def merges(job: Job, report: Report) -> Merges:
     return start.raw_merges(*found)
 
 
-def _choose_space(start: Start, workers: Workers) -> tuple[Start, Tree | Products]:
+def _choose_space(start: Start, method: str, workers: Workers) -> tuple[Start, Tree | Products]:
     """What counts is how many dimensions the data fills, so in between a tree is tried out."""
     n, d = start.clusters.means.shape
-    if d <= SURELY_PRODUCTS:
-        ids = roots(start.clusters)
+    only_tree = d <= SURELY_TREE or start.metric in NORMS
+    if only_tree or d <= SURELY_PRODUCTS:
         # In k-d order, neighbours in space are neighbours in every array.
-        start = start.reordered(kd_order(start.clusters.means, ids, workers))
-        tree = Tree(start.clusters, ids, workers)
-        if d <= SURELY_TREE or 3 * tree.seconds < n * pair_seconds(d):
+        start = start.reordered(kd_order(start.clusters.means, roots(start.clusters), workers))
+        tree = Tree(start, workers)
+        if only_tree or tree_seconds(method, n, tree.seconds) < products_seconds(method, n, d):
             return start, tree
     return start, Products(start, workers)

@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from ...._job import Job
-from ...means import start_bytes
+from ...means import NORMS, start_bytes
 
 #: Up to the first d a tree is used, above the second products; in between the data decides.
-SURELY_TREE, SURELY_PRODUCTS = 6, 64
+SURELY_TREE, SURELY_PRODUCTS = 5, 64
 PRODUCTS_LIST = 16
+
+_CALL_SECONDS = 1e-3
+# By method: the tree searches per point, as multiples of a first search for one neighbour.
+_SEARCHES = {"single": 2.0, "ward": 6.0, "average": 5.0, "centroid": 6.0, "median": 6.0}
+# By method: float32 products per n², lone bounds per n², and float64 costs per point.
+_PRODUCTS = {
+    "single": (1.3, 0.0, 50),
+    "ward": (1.1, 0.0, 90),
+    "average": (1.0, 0.0, 90),
+    "centroid": (0.5, 0.6, 80),
+    "median": (0.5, 0.8, 80),
+}
 
 
 def tree_list_length(d: int) -> int:
@@ -17,7 +29,7 @@ def tree_list_length(d: int) -> int:
 
 def pair_seconds(d: int) -> float:
     """A float32 bound within a matrix product."""
-    return 0.35e-9 + 0.022e-9 * d
+    return 0.5e-9 + 0.022e-9 * d
 
 
 def row_seconds(d: int) -> float:
@@ -32,25 +44,37 @@ def exact_seconds(d: int) -> float:
 
 def visit_seconds(d: int) -> float:
     """A node of the tree."""
-    return 18e-9 + 2e-9 * d
+    return 18e-9 + 2.5e-9 * d
+
+
+def tree_seconds(method: str, n: int, search_seconds: float) -> float:
+    return n * (6e-7 + _SEARCHES[method] * search_seconds)
+
+
+def products_seconds(method: str, n: int, d: int) -> float:
+    products, rows, costs = _PRODUCTS[method]
+    per_pair = products * pair_seconds(d) + rows * row_seconds(d)
+    return n * (n * per_pair + costs * (1e-7 + exact_seconds(d)))
 
 
 def core_seconds(job: Job) -> float:
     """For data that fills all its dimensions, on which a tree prunes least."""
     assert job.method
-    n, d, order = job.n, job.d, job.method.order
-    visits = min(5 * 1.8 ** (min(d, 30) - 2), n / 12)
-    by_tree = n * (1e-6 + 4 * visits * visit_seconds(d))
-    passes = {"spanning": 0.6, "chain": 1.1, "generic": 0.5}[order] * pair_seconds(d)
-    if order == "generic":
-        passes += 0.6 * row_seconds(d)
-    by_products = n * (n * passes + 1e-5 + 30 * exact_seconds(d))
-    return 1e-3 + (by_tree if d <= SURELY_TREE else min(by_tree, by_products))
+    assert job.distance
+    n, d, method = job.n, job.d, job.method.name
+    visits = min(4 + 1.6 * 1.95 ** (min(d, 30) - 2), 2 + n / 20)
+    by_tree = tree_seconds(method, n, visits * visit_seconds(d))
+    by_products = products_seconds(method, n, d)
+    if job.distance.name in NORMS:  # their balls and the boxes fit each other less well
+        return _CALL_SECONDS + 2 * by_tree
+    if d <= SURELY_TREE:
+        return _CALL_SECONDS + by_tree
+    return _CALL_SECONDS + (by_products if d > SURELY_PRODUCTS else min(by_tree, by_products))
 
 
 def host_bytes(job: Job, threads: int) -> int:
     n, d = job.n, job.d
-    # A tree is rebuilt beside the old one, and is tried out before the products start.
-    tree = n * (24 * d + 150 + 12 * tree_list_length(d)) * (d <= SURELY_PRODUCTS)
+    # The tree needs the means in its own order, and is still there when it loses to the products.
+    tree = n * (22 * d + 150 + 12 * tree_list_length(d)) * (d <= SURELY_PRODUCTS)
     products = n * (4 * d + 260 + 12 * PRODUCTS_LIST) * (d > SURELY_TREE)
-    return start_bytes(job) + max(tree, products) + threads * (200_000 + 64 * d)
+    return start_bytes(job) + max(tree, products) + threads * (250_000 + 64 * d)

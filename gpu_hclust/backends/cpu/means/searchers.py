@@ -90,5 +90,5 @@ class ListSearcher(_Searcher):
         return ids[:, 0], keys[:, 0]
 
     def prices(self, live: int) -> Prices:
-        search, chain = live * pair_seconds(self._d), 3 * live * row_seconds(self._d)
-        return Prices(3e-4 + 3e-8 * live, self._list_seconds, search, chain + 1e-6)
+        search, lone = live * pair_seconds(self._d), live * row_seconds(self._d) + 5e-7
+        return Prices(6e-4 + 3e-8 * live + 2 * lone, self._list_seconds, search, 2.5 * lone)

@@ -21,6 +21,7 @@ from .prices import PRODUCTS_LIST, exact_seconds, pair_seconds, tree_list_length
 _TASK_SECONDS = 3e-3
 _RUN = 1 << 13  # points that stay in cache while they are split all the way down
 _PROBES = 64
+_NORMS = {"cityblock": boxes.SUM, "chebyshev": boxes.LARGEST}
 _LEAST_BLOCKS = 8
 
 
@@ -54,10 +55,12 @@ def kd_order(points: np.ndarray, ids: np.ndarray, workers: Workers) -> np.ndarra
 class Tree:
     """Exact searches that skip distant boxes."""
 
-    def __init__(self, clusters: Clusters, order: np.ndarray, workers: Workers) -> None:
+    def __init__(self, start: Start, workers: Workers) -> None:
+        """The clusters must be in k-d order."""
+        clusters, order = start.clusters, roots(start.clusters)
         self.clusters, self.workers = clusters, workers
         self.list_length = tree_list_length(clusters.means.shape[1])
-        self.boxes = boxes.make_boxes(clusters, order)
+        self.boxes = boxes.make_boxes(clusters, order, _NORMS.get(start.metric, boxes.SQUARES))
         #: What one search takes, judged by the nodes that a few of them visit.
         self.seconds = self._probe(order[:: 1 + len(order) // _PROBES].copy())
 
@@ -69,12 +72,16 @@ class Tree:
         labels: np.ndarray | None = None,
     ) -> None:
         def work(piece: slice) -> None:
-            stack = boxes.make_stack()
-            boxes.fill(self.clusters, self.boxes, lists, queries[piece], stack, labels is not None)
+            part, stack = queries[piece], boxes.make_stack()
+            done, _ = boxes.fill(self.clusters, self.boxes, lists, part, stack, labels is not None)
+            left.append(part[done:])
 
         if labels is not None:
             boxes.retag(self.boxes, labels)
-        in_pieces(self.workers, work, len(queries), self.seconds, report)
+        while len(queries):  # searches may take far longer than the probe's did
+            left: list[np.ndarray] = []
+            in_pieces(self.workers, work, len(queries), self.seconds, report)
+            queries = np.concatenate(left)
 
     def update(self, changed: np.ndarray, live: int) -> None:
         if 2 * live > len(self.boxes.ids):
@@ -84,14 +91,15 @@ class Tree:
 
     def rebuild(self) -> None:
         c, ids = self.clusters, self.boxes.ids
-        self.boxes = boxes.make_boxes(c, kd_order(c.means, ids[c.parent[ids] == ids], self.workers))
+        order = kd_order(c.means, ids[c.parent[ids] == ids], self.workers)
+        self.boxes = boxes.make_boxes(c, order, self.boxes.norm)
 
     def _probe(self, queries: np.ndarray) -> float:
         c, (n, d) = self.clusters, self.clusters.means.shape
         lists = Shortlists(np.empty((n, 1), np.int32), np.empty((n, 1)))
         lists.keys[queries] = math.inf
-        visits = boxes.fill(c, self.boxes, lists, queries, boxes.make_stack(), False)
-        return visits / len(queries) * visit_seconds(d)
+        done, visits = boxes.fill(c, self.boxes, lists, queries, boxes.make_stack(), False)
+        return visits / done * visit_seconds(d)
 
 
 class Products:
