@@ -40,10 +40,10 @@ def absolute_term(y, method, metric):
         return 0.0
     if metric in ("cosine", "correlation"):
         return 1e-14
+    if method not in _SQUARED and (method, metric) != ("average", "sqeuclidean"):
+        return 0.0
     radius = np.quantile(np.linalg.norm(y - np.median(y, axis=0), axis=1), 0.9, method="lower")
-    if method in _SQUARED:
-        return 1e-14 * radius
-    return 1e-18 * radius**2 if (method, metric) == ("average", "sqeuclidean") else 0.0
+    return 1e-14 * radius if method in _SQUARED else 1e-18 * radius**2
 
 
 def _assert_well_formed(Z, n, method):

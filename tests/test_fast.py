@@ -13,9 +13,9 @@ from scipy.cluster import hierarchy
 
 import gpu_hclust as gh
 from gpu_hclust import _planning, backends
+from gpu_hclust._inputs import linkage_job
 from gpu_hclust.backends.cpu.means import ALGORITHMS, engines, searchers
 from gpu_hclust.backends.means import rounds
-from gpu_hclust._inputs import linkage_job
 from tests.datasets import SAMPLES, blobs
 from tests.hard_inputs import HARD_INPUTS
 from tests.replay import absolute_term, assert_correct_tree

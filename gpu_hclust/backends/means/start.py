@@ -20,7 +20,7 @@ from ...kernels.cpu.means.clusters import (
     lift_parents,
     singletons,
 )
-from ...kernels.cpu.means.rows import survey, find_originals
+from ...kernels.cpu.means.rows import find_originals, survey
 from ...kernels.faults import NonFiniteDistance
 from ...kernels.formulas.methods import METHODS
 from . import NORMS, ROOTS

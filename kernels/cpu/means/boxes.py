@@ -62,7 +62,9 @@ def make_boxes(c: Clusters, order: np.ndarray, norm: int) -> Boxes:
     nodes[:, :d], nodes[:, d : 2 * d], nodes[:, 2 * d :] = math.inf, -math.inf, 0.0
     slots = np.empty(len(c.means), np.int32)
     slots[order] = np.arange(len(order), dtype=np.int32)
-    leaf_tags, node_tags = (np.full(count * LANES, MIXED, np.int32) for count in (counts[0], first[-1]))
+    leaf_tags, node_tags = (
+        np.full(count * LANES, MIXED, np.int32) for count in (counts[0], first[-1])
+    )
     boxes = Boxes(leaves, nodes, first, order, slots, leaf_tags, node_tags, norm)
     reseat(c, boxes, order)
     return boxes

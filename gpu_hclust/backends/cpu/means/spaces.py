@@ -10,7 +10,7 @@ import numpy as np
 
 from ...._progress import Report, stage
 from ....kernels.cpu.means import boxes, products, shortlists, sketch
-from ....kernels.cpu.means.clusters import NOBODY, Clusters, roots
+from ....kernels.cpu.means.clusters import NOBODY, roots
 from ....kernels.cpu.means.partition import arrange
 from ....kernels.cpu.means.shortlists import Shortlists, make_lists
 from ....kernels.cpu.vector import LANES
