@@ -22,7 +22,7 @@ _SAME_IN_SKLEARN = (
     *("euclidean", "l2", "cityblock", "manhattan", "l1", "chebyshev", "minkowski"),
     *("canberra", "hamming", "jaccard", "rogerstanimoto", "russellrao"),
 )
-_OTHER_IN_SKLEARN = ("braycurtis", "dice", "sokalsneath", "haversine")
+_OTHER_IN_SKLEARN = ("braycurtis", "dice", "matching", "sokalsneath", "haversine")
 
 
 def free_tree(
