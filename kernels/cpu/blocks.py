@@ -15,12 +15,12 @@ from .layout import CHUNK
 from .machine import aligned, shifted
 from .source import BAND, fill
 from .vector import LANES, load, select, smallest, store
+from .vector import total as sum_of_lanes
 
 Area = tuple[int, int, int, int]
 
 _ROWS, _WIDTH = 32, 128
-# The spare cells are scratch space, and spread a column of the tile over the cache's sets.
-_STRIDE = _WIDTH + LANES + 8
+_STRIDE = _WIDTH + 8  # so that a column of the tile spreads over the cache's sets
 
 
 def make_tile() -> np.ndarray:
@@ -28,20 +28,11 @@ def make_tile() -> np.ndarray:
 
 
 @helper
-def _fill_tile(source: Any, x: int, rows: int, lo: int, hi: int, tile: np.ndarray) -> None:
-    if source.starts:  # a matrix gives one row per call
-        for r in range(rows):
-            fill(source, x + r, 1, lo, hi, shifted(tile, r * _STRIDE), _STRIDE)
-    else:
-        fill(source, x, rows, lo, hi, shifted(tile, 0), _STRIDE)
-
-
-@helper
 def _upper_tile(source: Any, area: Area, x: int, lo: int, tile: np.ndarray) -> tuple[int, int]:
     """Fill the tile at (x, lo), with zeros where a pair does not count; return its shape."""
     _, bottom, left, right = area
     rows, width = min(_ROWS, bottom - x), min(_WIDTH, (right - lo + CHUNK - 1) & -CHUNK)
-    _fill_tile(source, x, (rows + BAND - 1) & -BAND, lo, lo + width, tile)
+    fill(source, x, (rows + BAND - 1) & -BAND, lo, lo + width, shifted(tile, 0), _STRIDE)
     for r in range(rows):
         for j in range(min(max(left, x + r + 1) - lo, width)):
             tile[r, j] = 0.0
@@ -97,9 +88,7 @@ def _reduce_row(row: np.ndarray, width: int, total: np.ndarray, reach: np.ndarra
         values = load(row, j)
         added, largest = added + values, select(values > largest, values, largest)
     reach[0] = max(reach[0], -smallest(0.0 - largest))
-    store(row, _WIDTH, added)
-    for lane in range(_WIDTH, _WIDTH + LANES // 2):
-        total[0] += row[lane] + row[lane + LANES // 2]
+    total[0] += sum_of_lanes(added)
 
 
 @kernel
@@ -118,7 +107,7 @@ def find_nearest(
             best[j], index[j] = np.inf, -1.0
         for x in range(0, count, _ROWS):
             rows = min(_ROWS, count - x)
-            _fill_tile(record[0], x, (rows + BAND - 1) & -BAND, lo, hi, tile)
+            fill(record[0], x, (rows + BAND - 1) & -BAND, lo, hi, shifted(tile, 0), _STRIDE)
             for j in range(0, hi - lo, LANES):
                 least, where = load(best, j), load(index, j)
                 for r in range(rows):

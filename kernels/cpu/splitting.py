@@ -12,7 +12,7 @@ import numpy as np
 
 from .blocks import survey
 from .jit import helper, kernel
-from .layout import CHUNK, padded
+from .layout import BLOCK, CHUNK, padded
 from .machine import shifted
 from .source import Source, fill
 
@@ -103,8 +103,9 @@ def advance(work: Division, scratch: Scratch, lo: int, stop: int, budget: int) -
 @helper
 def _measure(work: Division, scratch: Scratch, x: int, lo: int, hi: int) -> None:
     """Set `scratch.distances[lo:hi]` to the distances from column x."""
-    first, last = lo & -CHUNK, (hi + CHUNK - 1) & -CHUNK
-    fill(work.record[0], x, 1, first, last, shifted(scratch.distances, first), 0)
+    last = (hi + CHUNK - 1) & -CHUNK
+    for j in range(lo & -CHUNK, last, BLOCK):
+        fill(work.record[0], x, 1, j, min(j + BLOCK, last), shifted(scratch.distances, j), 0)
     scratch.distances[x] = 0.0
 
 
@@ -200,27 +201,27 @@ def _move_one(work: Division, scratch: Scratch, lo: int, hi: int) -> bool:
 
 @helper
 def _divide(work: Division, scratch: Scratch, lo: int, hi: int) -> None:
-    """Move the marked columns behind the others, and make each part a cluster."""
-    origin, mid = scratch.origin, lo
-    for j in range(lo, hi):
-        if work.near[j] != np.inf:
-            work.total[j] -= work.near[j]
-            origin[mid], mid = j, mid + 1
-    last = mid
-    for j in range(lo, hi):
-        if work.near[j] == np.inf:
-            origin[last], last = j, last + 1
+    """Make the marked columns one cluster and the others another."""
+    # The first column never moves. A tile overlaps its neighbours' columns while they are moved,
+    # and input row 0 paired with itself would lie outside a condensed matrix.
+    marked_first, mid, end = work.near[lo] == np.inf, lo, lo
+    for marked in (marked_first, not marked_first):
+        mid = end
+        for j in range(lo, hi):
+            if (work.near[j] == np.inf) == marked:
+                work.total[j] -= work.near[j]
+                scratch.origin[end], end = j, end + 1
     for panels in work.words:
         _permute_panels(panels, scratch, lo, hi)
-    stays, leaves = work.clusters[lo], work.clusters[mid]
-    work.height[mid], work.size[mid] = stays.diameter, hi - lo
-    stays.end, leaves.end, leaves.surveyed_size = mid, hi, stays.surveyed_size
-    # A part that is most of its parent keeps the parent's bounds, or peeling off single rows
-    # would take cubic time.
-    equal = stays.diameter <= 0.0
-    stays.phase = READY if equal or 4 * (mid - lo) > 3 * stays.surveyed_size else STALE
-    large = not work.diana and 4 * (hi - mid) > 3 * stays.surveyed_size
-    leaves.phase = READY if equal or large else STALE
+    parent = work.clusters[lo]
+    work.height[mid], work.size[mid] = parent.diameter, hi - lo
+    for start, stop, marked in ((mid, hi, not marked_first), (lo, mid, marked_first)):
+        # A part that is most of its parent keeps the parent's totals and bounds, or peeling off
+        # single rows would take cubic time. A splinter group has no totals.
+        most = 4 * (stop - start) > 3 * parent.surveyed_size and not (work.diana and marked)
+        part = work.clusters[start]
+        part.end, part.phase = stop, READY if most or parent.diameter <= 0.0 else STALE
+        part.surveyed_size, part.surveyed_diameter = parent.surveyed_size, parent.surveyed_diameter
 
 
 @helper

@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 import gpu_hclust as gh
 from gpu_hclust import divisive
 from gpu_hclust.backends.cpu import divisive as engine
+from gpu_hclust.kernels.cpu.layout import BLOCK
 from tests import datasets
 
 either_method = pytest.mark.parametrize("method", ["diana", "farthest"])
@@ -101,6 +102,12 @@ def test_short_slices_and_threads_change_nothing(method, monkeypatch):
     np.testing.assert_array_equal(Z, expected)
     assert len(set(shares)) > 10
     assert_naive_tree(divisive(X[:400], method), pdist(X[:400]), method)
+
+
+@either_method
+def test_given_distances_longer_than_a_block(method):
+    X = datasets.blobs(BLOCK + 200, 3)
+    np.testing.assert_array_equal(divisive(pdist(X), method), divisive(X, method))
 
 
 def test_diana_on_the_example_of_kaufman_and_rousseeuw():
