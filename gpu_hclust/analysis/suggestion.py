@@ -104,7 +104,7 @@ def suggest_k(
     Three criteria each pick a k: the widest relative gap between merge heights, the best mean
     silhouette, and the elbow of the within-cluster sum of squares on a log scale. If the gap and
     the elbow agree and the metric is Euclidean, that k is suggested; otherwise the silhouette's
-    is. Without `X` it is the gap's.
+    is. Without `X` it is the gap's. The gap and the elbow consider k up to n / 2.
 
     Parameters
     ----------
@@ -137,7 +137,9 @@ def suggest_k(
     counts = _checked_counts(ks, tree.n)
     cuts = criteria.nested_cuts(tree, int(counts[-1]))
     height, gap, relative = cut_ranges(tree, counts)
-    picks = {"gap": int(counts[relative.argmax()])}
+    # Towards n clusters, heights and squares fall to zero however the rows lie.
+    modest = counts[counts <= max(counts[0], tree.n // 2)]
+    picks = {"gap": int(modest[relative[: len(modest)].argmax()])}
     silhouette = wcss = None
     euclidean = False
     if X is not None:
@@ -150,7 +152,7 @@ def suggest_k(
         if job.distance:
             squares = criteria.within_squares(job.data, cuts)
             wcss, euclidean = squares[counts], job.distance.spec in _EUCLIDEAN
-            picks |= _elbow(squares, counts)
+            picks |= _elbow(squares, modest)
     smallest = criteria.smallest_sizes(cuts)[counts]
     k, reason = _decide(picks, euclidean)
     return Suggestion(k, reason, picks, counts, height, gap, relative, silhouette, wcss, smallest)
@@ -196,7 +198,7 @@ def _silhouettes(
 
 def _elbow(squares: np.ndarray, counts: np.ndarray) -> dict[str, int]:
     """The k farthest below the line from k = 1 to the last k, if any is below it."""
-    if not 0 < squares[1] < np.inf:
+    if len(counts) < 2 or not 0 < squares[1] < np.inf:
         return {}
     logs = np.log(np.maximum(squares / squares[1], 1e-20))  # below that lies only rounding
     depths = logs[-1] * ((counts - 1) / (counts[-1] - 1)) - logs[counts]
