@@ -48,13 +48,19 @@ __all__ = [
 # needs an extra stays out of `__all__`, so that `import *` works without it.
 _LAZY: dict[str, _Lazy] = {
     "AgglomerativeClustering": _Lazy(".estimators.agglomerative", extra="sklearn"),
+    "CoarseAgglomerative": _Lazy(".estimators.coarse", extra="sklearn"),
+    "DivisiveClustering": _Lazy(".estimators.divisive", extra="sklearn"),
     "FeatureAgglomeration": _Lazy(".estimators.features", extra="sklearn"),
     "hierarchy": _Lazy(".hierarchy"),
+    "plot": _Lazy(".plot", extra="plot"),
 }
 
 if TYPE_CHECKING:
     from . import hierarchy as hierarchy
+    from . import plot as plot
     from .estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+    from .estimators.coarse import CoarseAgglomerative as CoarseAgglomerative
+    from .estimators.divisive import DivisiveClustering as DivisiveClustering
     from .estimators.features import FeatureAgglomeration as FeatureAgglomeration
 else:
 

@@ -1,4 +1,4 @@
-"""The command line: ``python -m gpu_hclust``."""
+"""The command line: ``gpu-hclust``, or ``python -m gpu_hclust``."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from . import __version__, accelerate, set_config
 from ._config import BACKEND_NAMES
 from ._errors import BackendUnavailableError
+from .command import add_commands
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,13 +26,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.exit(2, f"{parser.prog}: error: {error}\n")
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"gpu-hclust: error: {message}. See {self.prog} --help.\n")
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="python -m gpu_hclust", description="Hierarchical clustering on CUDA and on the CPU."
+    parser = _Parser(
+        prog="gpu-hclust", description="Hierarchical clustering on CUDA and on the CPU."
     )
     parser.add_argument("--version", action="version", version=f"gpu_hclust {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    shared = argparse.ArgumentParser(add_help=False)
+    add_commands(commands)
+    shared = _Parser(add_help=False)
     shared.add_argument("--backend", choices=BACKEND_NAMES, help="default: auto")
 
     run = commands.add_parser(

@@ -42,7 +42,7 @@ def nearest_centre(
 
     centres = csr_array((shares, (labels, np.arange(len(labels))))) @ rows
     scale = 1.0 if sizes is None else sizes / (sizes + 1)
-    return _by_blocks(X, len(centres), lambda x: cdist(x, centres, "sqeuclidean", **params) * scale)
+    return by_blocks(X, len(centres), lambda x: cdist(x, centres, "sqeuclidean", **params) * scale)
 
 
 def nearest_by_rows(
@@ -57,10 +57,10 @@ def nearest_by_rows(
         distances = between(block) if linkage in _REDUCTIONS else between(block) * shares
         return _REDUCTIONS.get(linkage, np.add).reduceat(distances[:, order], starts, axis=1)
 
-    return _by_blocks(X, len(labels), costs)
+    return by_blocks(X, len(labels), costs)
 
 
-def _by_blocks(X: np.ndarray, width: int, costs: Between) -> np.ndarray:
+def by_blocks(X: np.ndarray, width: int, costs: Between) -> np.ndarray:
     step = max(1, min(_CELLS_PER_BLOCK, _TERMS_PER_BLOCK // X.shape[1]) // width)
     labels = np.empty(len(X), np.intp)
     for i in range(0, len(X), step):
