@@ -17,8 +17,12 @@ class Chain(NamedTuple):
     length: np.ndarray
 
 
+def make_chain(n: int) -> Chain:
+    return Chain(np.empty(n, np.int64), np.zeros(1, np.int64))
+
+
 def start(table: Table) -> Chain:
-    return Chain(np.empty(len(table.heights) + 1, np.int64), np.zeros(1, np.int64))
+    return make_chain(len(table.heights) + 1)
 
 
 def renumber(table: Table, chain: Chain, live: np.ndarray) -> None:
@@ -32,7 +36,7 @@ def advance(table: Table, chain: Chain, steps: int) -> None:
     for _ in range(steps):
         if not may_continue(table):
             return
-        length = _tidy(table, chain)
+        length = tidy(chain, table.born, table.state[0].lowest)
         x = chain.links[length - 1]
         distance, y = nearest(table, x, table.state[0].lowest)
         # The previous link wins a tie, which is what keeps the chain from circling.
@@ -41,35 +45,41 @@ def advance(table: Table, chain: Chain, steps: int) -> None:
             chain.length[0] -= 2
             merge(table, min(x, y), max(x, y), distance, False)
         else:
-            _push(table, chain, y)
+            _release_deep_rows(table, chain)
+            push(chain, y)
 
 
 @inline
-def _tidy(table: Table, chain: Chain) -> int:
+def tidy(chain: Chain, states: np.ndarray, lowest: int) -> int:
     """Make the last two links live and distinct, restarting an empty chain.
 
     Rounding can put a cluster on the chain twice. SciPy then goes on to merge the dead copy.
     """
     links, length = chain.links, chain.length[0]
-    while length > 0 and table.born[links[length - 1]] == DEAD:
+    while length > 0 and states[links[length - 1]] == DEAD:
         length -= 1
     if length == 0:
-        links[0], length = table.state[0].lowest, 1
+        links[0], length = lowest, 1
     top = links[length - 1]
-    while length > 1 and (table.born[links[length - 2]] == DEAD or links[length - 2] == top):
+    while length > 1 and (states[links[length - 2]] == DEAD or links[length - 2] == top):
         length -= 1
     links[length - 1], chain.length[0] = top, length
     return length
 
 
 @inline
-def _push(table: Table, chain: Chain, y: int) -> None:
+def push(chain: Chain, y: int) -> None:
     links, length = chain.links, chain.length[0]
-    # Points deep in the chain give up their rows, or a long chain would hold a whole matrix.
-    deepest, restart = length - POINT_ROWS, length == len(links)
-    for k in range(max(deepest, 0), length - 1 if restart else deepest + 1):
-        if table.born[links[k]] == POINT and table.slot[links[k]] != NO_SLOT:
-            drop_row(table, links[k])
-    if restart:  # only repeated links can fill the chain
+    if length == len(links):  # only repeated links can fill the chain
         links[0], length = links[length - 1], 1
     links[length], chain.length[0] = y, length + 1
+
+
+@inline
+def _release_deep_rows(table: Table, chain: Chain) -> None:
+    """Points deep in the chain give up their rows, or a long chain would hold a whole matrix."""
+    links, length = chain.links, chain.length[0]
+    deepest, restarting = length - POINT_ROWS, length == len(links)
+    for k in range(max(deepest, 0), length - 1 if restarting else deepest + 1):
+        if table.born[links[k]] == POINT and table.slot[links[k]] != NO_SLOT:
+            drop_row(table, links[k])

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import caching, serialize, sigutils
+from numba.core import caching, codegen, compiler, serialize, sigutils
 from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
@@ -62,7 +62,33 @@ def callback(function: Callable[..., Any], signature: Any, key: str | None) -> C
 
 def _internal(function: Any, **options: bool) -> Any:
     # Unlike with njit, a constant argument does not get a compiled version of its own.
-    return register_jitable(no_cfunc_wrapper=True, **options, **_OPTIONS)(function)
+    settings = {"no_cfunc_wrapper": True, "pipeline_class": _Unlinked, **options, **_OPTIONS}
+    return register_jitable(**settings)(function)
+
+
+class _Fragment(codegen.JITCodeLibrary):
+    """A helper's code, which only ever runs as a part of its callers.
+
+    numba would optimise it and make machine code of it, and again at every level of calls above.
+    Leaving that to the outermost kernel saves a third of the compile time.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Unlinked(compiler.Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.flags.no_compile = True
+        self.state.library = _Fragment(self.state.targetctx.codegen(), function.__qualname__)
+        result = super().compile_extra(function)
+        # Callers find the code by its entry point, which must be a unique built-in function.
+        key = object().__sizeof__
+        result.target_context.insert_user_function(key, result.fndesc, [result.library])
+        return result._replace(entry_point=key)
 
 
 def _cached(compiled: Any) -> Any:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 
 from ..._job import Job, Plan
 from ..._progress import Report
 from ..tree import to_linkage
-from . import costs, means
+from . import costs, means, ward
 from .workers import Workers, thread_limit
 
 #: Up to this depth, storing the distances would save little time and double the memory.
@@ -31,6 +33,8 @@ def plans(job: Job) -> list[Plan]:
         found.append(_plan(job, order, False, f"distances are {origin}, so no matrix is built"))
     if not in_place or (order != "spanning" and costs.depth(job) > _SHALLOW):
         found.append(_plan(job, f"{order}+matrix", True, "distances are computed once and stored"))
+    if job.method.name == "ward" and job.match_scipy and job.n >= ward.LEAST_ROWS:
+        found += ward.plans(job, _threads(job), found[0])
     if means.covers(job):
         found.append(means.plan(job, _threads(job)))
     return found
@@ -40,6 +44,12 @@ def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
     assert job.method
     if plan.algorithm in means.ALGORITHMS.values():
         return to_linkage(*means.merges(job, report), job.method)
+    if plan.algorithm in (ward.STRICT, ward.FLEXIBLE):
+        from .ward import engine
+
+        with suppress(engine.Unsuited):
+            merges = engine.merges(job, plan.algorithm == ward.FLEXIBLE, report)
+            return to_linkage(*merges, job.method)
 
     from . import sequential
 

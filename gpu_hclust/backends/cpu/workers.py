@@ -38,6 +38,7 @@ class Workers:
 
     def __init__(self) -> None:
         self.limit = thread_limit()
+        self._caller = threading.get_ident()
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Workers:
@@ -48,6 +49,9 @@ class Workers:
         _running.discard(self)
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+
+    def is_caller(self) -> bool:
+        return threading.get_ident() == self._caller
 
     @property
     def share(self) -> int:

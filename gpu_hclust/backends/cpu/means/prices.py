@@ -47,6 +47,11 @@ def visit_seconds(d: int) -> float:
     return 18e-9 + 2.5e-9 * d
 
 
+def worst_search_seconds(n: int, d: int) -> float:
+    """One search of the tree, in data that fills all its dimensions."""
+    return min(4 + 1.6 * 1.95 ** (min(d, 30) - 2), 2 + n / 20) * visit_seconds(d)
+
+
 def tree_seconds(method: str, n: int, search_seconds: float) -> float:
     return n * (6e-7 + _SEARCHES[method] * search_seconds)
 
@@ -62,8 +67,7 @@ def core_seconds(job: Job) -> float:
     assert job.method
     assert job.distance
     n, d, method = job.n, job.d, job.method.name
-    visits = min(4 + 1.6 * 1.95 ** (min(d, 30) - 2), 2 + n / 20)
-    by_tree = tree_seconds(method, n, visits * visit_seconds(d))
+    by_tree = tree_seconds(method, n, worst_search_seconds(n, d))
     by_products = products_seconds(method, n, d)
     if job.distance.name in NORMS:  # their balls and the boxes fit each other less well
         return _CALL_SECONDS + 2 * by_tree

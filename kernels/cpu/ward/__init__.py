@@ -1,0 +1,1 @@
+"""Ward linkage with SciPy's bits and no matrix."""
