@@ -73,13 +73,19 @@ def test_random_grids(n, d, side, step, offset):
     assert_guided_chain_is_scipys(grid(n, d, side, seed=n) * step + offset)
 
 
-def test_gives_way_to_rows_when_everything_is_tied():
-    X = np.eye(600)
+def test_gives_way_to_rows_when_everything_is_tied(monkeypatch):
+    monkeypatch.setattr(engine, "run_seconds", lambda *args: 0.0)
+    X = np.eye(60)[np.arange(180) % 60]
     job = job_for(X)
     with pytest.raises(engine.Unsuited):
         engine.merges(job, True, lambda done: None)
     Z = cpu.linkage(job, replace(cpu.plans(job)[0], algorithm=ward.FLEXIBLE), lambda done: None)
     np.testing.assert_array_equal(Z, hierarchy.linkage(X, "ward"))
+
+
+def test_gives_way_to_rows_when_the_tree_does_not_prune():
+    with pytest.raises(engine.Unsuited):
+        engine.merges(job_for(np.random.default_rng(0).normal(size=(3000, 30))), True, print)
 
 
 def test_is_taken_when_rows_do_not_fit():

@@ -93,10 +93,11 @@ def _matrix_fill(dtype: str) -> Any:
 
     def fill(s: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
         starts, origins = pointer(s.starts, np.int64), pointer(s.origins, np.int64)
-        if rows == 1 and lo < x:
-            # Left of the diagonal each value is a cache miss, so only the needed ones are read.
-            points, column = stack_cells(LIST_CELLS, np.uint32), s.data + origins[x]
-            count = list_columns(pointer(s.born, np.int32), lo, min(hi, x), POINT, POINT, points)
+        points, column = stack_cells(LIST_CELLS, np.uint32), s.data + origins[x]
+        # Left of the diagonal each value is a cache miss, so only the needed ones are read.
+        for first in range(lo, min(hi, x) if rows == 1 else lo, BLOCK):
+            end = min(first + BLOCK, hi, x)
+            count = list_columns(pointer(s.born, np.int32), first, end, POINT, POINT, points)
             while count and points[count - 1] >= x:
                 count -= 1
             for k in range(-AHEAD, count):

@@ -30,7 +30,7 @@ _BLANK = dict.fromkeys(_FIELDS, 0)
 RECORD_TYPE = numba.from_dtype(RECORD)
 #: `fill(record, x, rows, lo, hi, out, stride)` sets `out[r*stride + j - lo]` to the distance from
 #: column x + r to column j. It may skip a j that is not a `POINT` and, if rows > 1, any j <= x + r.
-#: The range is at most a `BLOCK`, of whole vectors for one row and whole `CHUNK`s for a band.
+#: The range is made of whole vectors for one row and whole `CHUNK`s for a band.
 FILL = types.void(RECORD_TYPE, *[types.intp] * 4, types.CPointer(types.float64), types.intp)
 
 

@@ -20,7 +20,8 @@ _BYTES_PER_ROW = 260  # the table's vectors, the engine's state, Z and the sort
 _BYTES_FIXED = 1 << 16
 # By order: passes over the pairs when distances are computed on demand; seconds per pair to merge.
 _PASSES = {"spanning": 1.15, "chain": 1.5, "generic": 3.0}
-_MERGE_SECONDS = {"spanning": 0.5e-9, "chain": 3.5e-9, "generic": 4e-9}
+_MERGE_SECONDS = {"spanning": 0.6e-9, "chain": 4e-9, "generic": 6.5e-9}
+_WARD_SECONDS = 7e-9  # on top: its update is dear, and its even trees keep the most rows alive
 _STORE_SECONDS = 4e-9  # to write a distance to fresh memory and read it back
 
 
@@ -55,7 +56,8 @@ def core_seconds(job: Job, stored: bool) -> float:
         distances = seconds_per_distance(job) + _STORE_SECONDS
     else:
         distances = seconds_per_distance(job, tiled=False) * _PASSES[job.method.order]
-    return job.pairs * (distances + _MERGE_SECONDS[job.method.order])
+    merging = _MERGE_SECONDS[job.method.order] + _WARD_SECONDS * (job.method.name == "ward")
+    return job.pairs * (distances + merging)
 
 
 def share_of_distances(job: Job) -> float:

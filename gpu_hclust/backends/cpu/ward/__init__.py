@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ...._job import Job, Plan
 from ....kernels.formulas.kinds import Fold
 from .. import costs
@@ -11,13 +9,14 @@ from ..means import prices
 
 #: Keeps to linear memory whatever the data.
 STRICT = "guided-chain"
-#: May hand over to the chain on rows, if most distances turn out to be tied.
+#: Hands over to the chain on rows if searches prove slow, or most distances prove tied.
 FLEXIBLE = "guided-chain/chain"
 #: Smaller inputs are quicker on rows, and those fit in any memory.
-LEAST_ROWS = 500
+LEAST_ROWS = 2000
 
-_UPDATE_SECONDS = 2e-9  # per pair, to redo SciPy's updates
-_BYTES_PER_ROW, _BYTES_PER_THREAD = 260, 1 << 20
+_UPDATE_SECONDS = 3e-9  # per pair, to redo SciPy's updates
+_BYTES_PER_ROW = 260
+_BLOCK_BYTES = 140_000
 
 
 def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
@@ -25,13 +24,27 @@ def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
     if not isinstance(formula, Fold) or formula.weighted or job.weights is not None:
         return []
     n, d = job.n, job.d
-    heights = job.pairs * (costs.seconds_per_distance(job) + _UPDATE_SECONDS) / threads
-    searches = 3 * n * min(prices.search_seconds(n, d), n / 2 * prices.row_seconds(d) / threads)
-    seconds = costs.start_up_seconds() + 3e-3 + 2e-6 * n + searches + heights
-    per_thread = _BYTES_PER_THREAD * (1 + n.bit_length() // 3) + 2048 * d + 50 * n
-    host_bytes = prices.host_bytes(job, threads) + n * (16 * d + _BYTES_PER_ROW)
+    blocks = 2 * n.bit_length() + 6
+    per_thread = blocks * _BLOCK_BYTES + 4096 * d + 50 * n
+    host_bytes = prices.host_bytes(job, threads) + n * (24 * d + _BYTES_PER_ROW)
+    host_bytes += threads * per_thread
+    search = min(prices.search_seconds(n, d), pass_seconds(job, threads))
+    seconds = costs.start_up_seconds() + run_seconds(job, search, threads)
     reason = "the means guide SciPy's chain, and its heights are recomputed without a matrix"
-    strict = Plan("cpu", STRICT, host_bytes + threads * per_thread, 0, seconds, reason, True)
-    worst = max(strict.host_bytes, on_rows.host_bytes)
-    # The sort of plans is stable, so the flexible one comes first wherever it fits.
-    return [replace(strict, algorithm=FLEXIBLE, host_bytes=worst, linear_memory=False), strict]
+    strict = Plan("cpu", STRICT, host_bytes, 0, seconds, reason, True)
+    if d > prices.SURELY_PRODUCTS:
+        return [strict]
+    # Real data seldom fills its dimensions, so the tree is worth trying where it could well win.
+    hopeful = costs.start_up_seconds() + run_seconds(job, min(search, 8e-6), threads)
+    worst = max(host_bytes, on_rows.host_bytes)
+    return [Plan("cpu", FLEXIBLE, worst, 0, hopeful, reason), strict]
+
+
+def pass_seconds(job: Job, threads: int) -> float:
+    """A search that meets every live cluster, on average."""
+    return job.n / 2 * prices.row_seconds(job.d) / threads
+
+
+def run_seconds(job: Job, search_seconds: float, threads: int) -> float:
+    heights = job.pairs * (costs.seconds_per_distance(job) + _UPDATE_SECONDS) / threads
+    return 3e-3 + job.n * (2e-6 + 3 * search_seconds) + heights

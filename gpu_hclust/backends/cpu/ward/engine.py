@@ -11,7 +11,7 @@ from ...._job import Job
 from ...._progress import Report
 from ....kernels.cpu.chain import make_chain
 from ....kernels.cpu.means import walks
-from ....kernels.cpu.means.clusters import NOBODY, singletons
+from ....kernels.cpu.means.clusters import NOBODY, roots, singletons
 from ....kernels.cpu.means.shortlists import Shortlists
 from ....kernels.cpu.tiles import column_groups
 from ....kernels.cpu.ward import guided
@@ -19,8 +19,12 @@ from ....kernels.cpu.ward.unwind import NODE, Solver
 from ....kernels.faults import NonFiniteDistance
 from ....kernels.formulas.kinds import Fold
 from ...means.start import Merges, Start, prepare
-from ..means import engines, walking
+from .. import costs
+from ..means import walking
+from ..means.prices import SURELY_PRODUCTS
+from ..means.spaces import Products, Tree, kd_order
 from ..workers import Workers
+from . import pass_seconds, run_seconds
 from .values import Values
 
 _SEATS_PER_TWIN = 3
@@ -57,7 +61,7 @@ def merges(job: Job, may_give_up: bool, report: Report) -> Merges:
     with Workers() as workers:
         values = Values(nodes, points, fold, workers, lambda done: advanced(1, done))
         start, twin, unseated = _seat_rows(start, points)
-        start, space = engines._choose_space(start, workers)
+        start, space = _choose_space(job, start, may_give_up, workers)
         g = _make_state(start.rows, twin, unseated, values.solver())
 
         def between_slices(done: float) -> None:
@@ -72,6 +76,21 @@ def merges(job: Job, may_give_up: bool, report: Report) -> Merges:
     if not np.isfinite(heights).all():
         raise NonFiniteDistance(*g.pairs[np.isfinite(heights).argmin()])
     return g.pairs, heights
+
+
+def _choose_space(
+    job: Job, start: Start, may_give_up: bool, workers: Workers
+) -> tuple[Start, Tree | Products]:
+    """A few searches show how well a tree prunes this data."""
+    if job.d <= SURELY_PRODUCTS:
+        seats, threads = roots(start.clusters), workers.limit
+        start = start.reordered(kd_order(start.clusters.means, seats, workers))
+        tree, on_rows = Tree(start.clusters, seats, workers), costs.core_seconds(job, stored=False)
+        if may_give_up and run_seconds(job, tree.seconds, threads) > on_rows / threads:
+            raise Unsuited
+        if tree.seconds < pass_seconds(job, threads):
+            return start, tree
+    return start, Products(start, workers)
 
 
 def _seat_rows(start: Start, points: np.ndarray) -> tuple[Start, np.ndarray, np.ndarray]:

@@ -1,0 +1,83 @@
+"""Progress reports, and stopping a call."""
+
+import gc
+import signal
+import sys
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import gpu_hclust as gh
+from gpu_hclust import _progress
+from tests.datasets import blobs
+
+
+@pytest.mark.parametrize("method", ["single", "average", "centroid"])
+def test_a_function_sees_rising_shares(backend, rows, method):
+    seen = []
+    gh.linkage(blobs(rows, 70), method, backend=backend, progress=seen.append)
+    assert seen == sorted(seen)
+    assert seen[0] >= 0
+    assert seen[-1] == 1
+    assert backend == "scipy" or len(seen) > 1
+
+
+@pytest.mark.parametrize(
+    ("progress", "terminal", "delay", "shown"),
+    [
+        (True, False, 2, True),
+        (False, True, 0, False),
+        (None, True, 0, True),
+        (None, True, 1000, False),
+        (None, False, 0, False),
+    ],
+)
+def test_when_the_bar_shows(capsys, monkeypatch, progress, terminal, delay, shown):
+    monkeypatch.setattr(_progress, "_DELAY_SECONDS", delay)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    gh.linkage(blobs(900, 3), "average", backend="cpu", progress=progress)
+    assert ("average linkage" in capsys.readouterr().err) == shown
+
+
+ENGINES = {
+    "spanning": (3, "single", True),
+    "chain": (3, "average", True),
+    "generic": (3, "centroid", True),
+    "stored": (100, "average", True),
+    "guided chain": (3, "ward", True),
+    "rounds": (3, "ward", False),
+    "rounds on products": (100, "ward", False),
+    "boruvka": (3, "single", False),
+    "cheapest pair": (3, "centroid", False),
+}
+
+
+@pytest.mark.parametrize(("d", "method", "match_scipy"), ENGINES.values(), ids=ENGINES)
+def test_ctrl_c_frees_memory_and_threads(d, method, match_scipy):
+    X, options = blobs(6000, d), {"backend": "cpu", "match_scipy": match_scipy}
+    expected = gh.linkage(X, method, **options)
+    threads, seen = threading.active_count(), []
+
+    def press_ctrl_c(done):
+        seen.append(done)
+        if done > 0.1:
+            signal.raise_signal(signal.SIGINT)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # the memory must not wait for a collection
+    tracemalloc.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            gh.linkage(X, method, progress=press_ctrl_c, **options)
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+        signal.signal(signal.SIGINT, previous)
+    assert seen[-1] < 1
+    assert held < peak / 10
+    assert threading.active_count() == threads
+    assert np.array_equal(gh.linkage(X, method, **options), expected)
