@@ -28,7 +28,7 @@ def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
     per_thread = blocks * _BLOCK_BYTES + 4096 * d + 50 * n
     host_bytes = prices.host_bytes(job, threads) + n * (24 * d + _BYTES_PER_ROW)
     host_bytes += threads * per_thread
-    search = min(prices.search_seconds(n, d), pass_seconds(job, threads))
+    search = min(prices.worst_search_seconds(n, d), pass_seconds(job, threads))
     seconds = costs.start_up_seconds() + run_seconds(job, search, threads)
     reason = "the means guide SciPy's chain, and its heights are recomputed without a matrix"
     strict = Plan("cpu", STRICT, host_bytes, 0, seconds, reason, True)

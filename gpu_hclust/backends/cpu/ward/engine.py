@@ -85,7 +85,7 @@ def _choose_space(
     if job.d <= SURELY_PRODUCTS:
         seats, threads = roots(start.clusters), workers.limit
         start = start.reordered(kd_order(start.clusters.means, seats, workers))
-        tree, on_rows = Tree(start.clusters, seats, workers), costs.core_seconds(job, stored=False)
+        tree, on_rows = Tree(start, workers), costs.core_seconds(job, stored=False)
         if may_give_up and run_seconds(job, tree.seconds, threads) > on_rows / threads:
             raise Unsuited
         if tree.seconds < pass_seconds(job, threads):
