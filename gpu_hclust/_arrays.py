@@ -28,9 +28,30 @@ def as_array(y: Any) -> Any:
         raise ValueError(f"The input must hold numbers only: {error}.") from None
 
 
+def is_sparse(y: Any) -> bool:
+    sparse = type(y) is not np.ndarray and sys.modules.get("scipy.sparse")
+    return bool(sparse and sparse.issparse(y))
+
+
+def as_rows(y: Any) -> Any:
+    """As `as_array`, but a sparse matrix becomes a float64 CSR copy with no repeated entries."""
+    if not is_sparse(y):
+        return as_array(y)
+    from scipy.sparse import csr_array
+
+    if y.ndim != 2 or y.shape[1] >= 2**31:
+        raise ValueError(f"Sparse input must be rows of under 2**31 columns, not shape {y.shape}.")
+    rows = csr_array(y, copy=True)
+    rows.check_format()
+    rows.sum_duplicates()  # in the input's own dtype, as toarray() would
+    rows.data = as_array(rows.data).astype(np.float64)
+    rows.eliminate_zeros()
+    return rows
+
+
 def on_device(array: Any) -> bool:
     """Whether a result of `as_array` lives on a GPU."""
-    return array is not None and not isinstance(array, np.ndarray | np.generic)
+    return not (array is None or isinstance(array, (np.ndarray, np.generic)) or is_sparse(array))
 
 
 def located(array: Any) -> AbstractContextManager[Any]:
@@ -39,6 +60,9 @@ def located(array: Any) -> AbstractContextManager[Any]:
 
 
 def to_host(array: Any) -> np.ndarray:
+    """The values as a NumPy array. Of sparse rows, take only a few at a time."""
+    if is_sparse(array):
+        return array.toarray()
     return array.get() if on_device(array) else array
 
 
@@ -49,7 +73,7 @@ def host_floats(array: Any) -> np.ndarray:
 
 def host_floats_bytes(array: Any) -> int:
     """The memory that `host_floats` takes."""
-    if array is None:
+    if array is None or is_sparse(array):
         return 0
     converted = 0 if array.dtype == np.float64 and array.flags.c_contiguous else 8 * array.size
     return converted + (array.nbytes if on_device(array) else 0)
@@ -66,9 +90,11 @@ def _view(y: Any) -> Any:
         from .backends.cuda import adopt
 
         return adopt(y)
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse and sparse.issparse(y):
-        raise TypeError("Sparse input is not supported. Pass X.toarray().")
+    if is_sparse(y):
+        raise TypeError(
+            "Only linkage, linkage_vector and pdist take sparse input. Pass X.toarray(), or the "
+            "distances from pdist(X)."
+        )
     masked = sys.modules.get("numpy.ma")
     if masked and masked.is_masked(y):
         raise ValueError("The input has masked cells. Fill them, or drop their rows.")

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import as_array, host_floats, located
+from ._arrays import as_array, host_floats, is_sparse, located
 from ._scipy_build import matching_variant
-from .kernels.formulas.kinds import Fold, Metric, RowFunction
+from .kernels.formulas.kinds import Fold, Metric, RowFunction, SparseFold
 from .kernels.formulas.metrics import METRICS, WEIGHTED_EUCLIDEAN
 
 MetricLike = str | Callable[..., Any]
@@ -43,7 +43,7 @@ class Distance:
     #: None for the caller's function.
     metric: Metric | None
     #: None when only SciPy can compute it; see `scipy_rows`.
-    formula: Fold | RowFunction | None
+    formula: Fold | SparseFold | RowFunction | None
 
     @property
     def name(self) -> str:
@@ -79,6 +79,12 @@ class Distance:
         """SciPy's distances from each row to all later rows: the condensed vector, in pieces."""
         from scipy.spatial.distance import cdist
 
+        if is_sparse(X):
+            step = max(1, _CELLS_PER_BLOCK // X.shape[1])
+            for i in range(X.shape[0] - 1):
+                blocks = (X[j : j + step].toarray() for j in range(i + 1, X.shape[0], step))
+                yield np.hstack([cdist(X[[i]].toarray(), block, self.spec)[0] for block in blocks])
+            return
         X = host_floats(X).copy()  # a caller's function might write to its arguments
         params = self.estimated_params(X)
         for i in range(len(X) - 1):
@@ -89,6 +95,8 @@ def resolve(
     metric: MetricLike, params: Mapping[str, Any] | None, X: Any, d: int, match_scipy: bool
 ) -> Distance:
     """Check a metric for rows of `d` columns. `X` may be None when only planning."""
+    if is_sparse(X):
+        return _on_sparse(metric, params, X, match_scipy)
     if callable(metric):
         params = dict(params or {})
         return Distance(metric, params, None, _compiled(metric, params, match_scipy))
@@ -100,6 +108,24 @@ def resolve(
     if formula and match_scipy:
         formula = matching_variant(named.name, formula, "w" in params)
     return Distance(named.name, params, named, formula)
+
+
+def _on_sparse(
+    metric: MetricLike, params: Mapping[str, Any] | None, X: Any, match_scipy: bool
+) -> Distance:
+    # The entries stand in for the rows, as the test for binary data.
+    cells = X.data.reshape(-1, 1)
+    distance = resolve(metric, params, cells, X.shape[1], match_scipy)
+    named = distance.metric
+    fold = named and not (distance.params or named.rows) and _formula(named, False, cells)
+    if not isinstance(fold, Fold) or fold.sums > 1 or fold.weighted:
+        raise ValueError(
+            f"The {distance.name} metric{' with parameters' * bool(distance.params)} needs dense "
+            "rows. Sparse rows work with euclidean, sqeuclidean, cityblock, chebyshev, canberra, "
+            "cosine and the binary metrics, such as jaccard."
+        )
+    exact = distance.formula
+    return replace(distance, formula=SparseFold(exact) if isinstance(exact, Fold) else None)
 
 
 def lookup(name: str) -> Metric:

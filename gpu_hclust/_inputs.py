@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import as_array, host_floats
+from ._arrays import as_array, as_rows, host_floats, is_sparse
 from ._distance import MetricLike, resolve
 from ._job import Job, Layout
 from .kernels.formulas.methods import METHODS, Method
@@ -33,10 +33,11 @@ def linkage_job(
     metric_params: Mapping[str, Any] | None,
     sample_weight: Any,
     shape: tuple[int, ...] | None = None,
+    sparse_ok: bool = False,
 ) -> Job:
     """The job for `y`, or for any input of the given `shape`."""
     rule = lookup_method(method)
-    data = as_array(y) if shape is None else None
+    data = (as_rows if sparse_ok else as_array)(y) if shape is None else None
     shape = data.shape if data is not None else shape
     assert shape is not None
     layout, n = _layout(shape, isinstance(metric, str) and metric.lower() == "precomputed")
@@ -46,6 +47,8 @@ def linkage_job(
         raise ValueError(f"The input has {n:,} rows; the limit is {MAX_ROWS:,}.")
     options = (bool(match_scipy), _is_float32(dtype, match_scipy), check_weights(sample_weight, n))
     if layout != "observations":
+        if is_sparse(data):
+            raise ValueError("Precomputed distances must be dense: every pair needs a value.")
         if metric_params:
             raise ValueError("metric_params has no effect on distances that are already computed.")
         return Job(data, layout, n, 0, rule, None, *options)
@@ -60,7 +63,7 @@ def linkage_job(
 
 
 def pdist_job(X: Any, metric: MetricLike, params: Mapping[str, Any]) -> Job:
-    data = as_array(X)
+    data = as_rows(X)
     if data.ndim != 2:
         raise ValueError(f"pdist needs a 2-dimensional array of rows, not shape {data.shape}.")
     layout, n = _layout(data.shape, precomputed=False)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ._arrays import is_sparse
 from ._distance import Distance
 from .kernels.formulas.methods import Method
 
@@ -18,7 +19,7 @@ class Job:
     """One call's input and options, checked but neither converted nor copied."""
 
     #: The caller's NumPy or CuPy array, of any real dtype and strides. Never written to.
-    #: None when only a shape is being planned for.
+    #: Sparse rows are a float64 CSR copy. None when only a shape is being planned for.
     data: Any
     #: Of a square matrix, only the upper triangle counts.
     layout: Layout
@@ -34,6 +35,10 @@ class Job:
     float32: bool = False
     #: Positive, float64 and on the host: how many copies each row stands for. None means one.
     weights: np.ndarray | None = None
+
+    @property
+    def sparse(self) -> bool:
+        return is_sparse(self.data)
 
     @property
     def pairs(self) -> int:

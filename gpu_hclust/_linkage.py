@@ -44,7 +44,8 @@ def linkage(
     ----------
     y : array_like
         Observations of shape (n, d), a condensed distance vector, or, with
-        ``metric="precomputed"``, a square distance matrix. It may live on a GPU.
+        ``metric="precomputed"``, a square distance matrix. It may live on a GPU, and
+        observations may be a SciPy sparse matrix.
     method : {"single", "complete", "average", "weighted", "ward", "centroid", "median"}
     metric : str or callable
         A metric of SciPy's `pdist`, "precomputed", or a function of two rows.
@@ -95,6 +96,7 @@ def linkage(
         dtype=dtype,
         metric_params=metric_params,
         sample_weight=sample_weight,
+        sparse_ok=True,
     )
     if not optimal_ordering:
         return build(job, choose(job, backend), progress)
@@ -132,6 +134,7 @@ def linkage_vector(
         dtype="float64",
         metric_params=metric_params,
         sample_weight=sample_weight,
+        sparse_ok=True,
     )
     if job.layout != "observations":
         raise ValueError("linkage_vector takes observations. For distances, call linkage.")
@@ -194,6 +197,7 @@ def plan(
         dtype=dtype,
         metric_params=metric_params,
         sample_weight=sample_weight,
+        sparse_ok=True,
         shape=shape,
     )
     return choose(job, backend)

@@ -123,6 +123,8 @@ def _unsupported(job: Job, backend: str, linear_memory: bool) -> str:
     if not linear_memory:
         return f"backend={backend!r} cannot run this job. Use backend='cpu'."
     assert job.distance
+    if job.sparse and job.method.order != "spanning":
+        return "On sparse rows only single linkage needs no matrix. Call linkage."
     other = next((plan for plan in _candidates(job, _ALL) if plan.linear_memory), None)
     task = f"{job.method.name} linkage with the {job.distance.name} metric needs a matrix"
     if other:

@@ -32,7 +32,7 @@ def check_values(job: Job) -> None:
             if job.distance.metric:  # a caller's own function may well handle missing values
                 _check_rows(job)
                 _check_estimate(job)
-            if job.n == job.d and _looks_like_distances(job.data):
+            if job.n == job.d and not job.sparse and _looks_like_distances(job.data):
                 _warn_of_distances()
 
 

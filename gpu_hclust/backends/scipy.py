@@ -27,7 +27,7 @@ def free_device_bytes(job: Job) -> int:
 
 
 def plans(job: Job) -> list[Plan]:
-    if job.weights is not None and job.method:
+    if job.sparse or (job.weights is not None and job.method):
         return []
     # SciPy holds the distances, a working copy of them and a mask of the finite ones.
     host_bytes = (17 if job.method else 8) * job.pairs + host_floats_bytes(job.data) + 200 * job.n

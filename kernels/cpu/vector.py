@@ -13,6 +13,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -23,7 +24,7 @@ from numba.extending import (
 )
 
 from ..formulas.methods import METHODS
-from .lanes import INT64, Lanes, call_intrinsic, code_of, load_lanes, splat, store_lanes
+from .lanes import DOUBLE, INT64, Lanes, call_intrinsic, code_of, load_lanes, splat, store_lanes
 
 #: Several registers' worth on most CPUs, which gives each loop independent work to overlap.
 LANES = 16
@@ -212,6 +213,25 @@ def update(_: Any, method: Any, a: Any, b: Any, h: Any, nx: Any, ny: Any, ni: An
 def start(_: Any, method: Any, distance: Any, nx: Any, ni: Any) -> Any:
     """`Method.start`, likewise."""
     return _by_method("start", distance, nx, ni)
+
+
+def traced(formula: Callable[..., Any], *constants: float) -> Any:
+    """A formula as a function for kernels, on vectors or scalars. `constants` end its arguments."""
+
+    @intrinsic
+    def apply(_: Any, *operands: Any) -> Any:
+        kind = _common(*operands) or types.float64
+
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            given = [*cgutils.unpack_tuple(builder, args[0]), *map(DOUBLE, constants)]
+            values = _as(
+                kind, context, builder, [*operands, *[types.float64] * len(constants)], given
+            )
+            return code_of(formula(*[Lanes(builder, x) for x in values]))
+
+        return kind(types.StarArgTuple.from_types(operands)), build
+
+    return apply
 
 
 def _by_method(formula: str, *operands: Any) -> Any:

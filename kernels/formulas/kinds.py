@@ -1,4 +1,4 @@
-"""The two forms that a distance formula takes, and the record that names one as a metric."""
+"""The forms that a distance formula takes, and the record that names one as a metric."""
 
 from __future__ import annotations
 
@@ -49,6 +49,18 @@ class Fold:
         """Identifies the generated code, for compile caches."""
         flags = ("packed", "weighted", "paired", "fused")
         return "_".join([self.name, *(flag for flag in flags if getattr(self, flag))])
+
+
+@dataclass(frozen=True)
+class SparseFold:
+    """A fold with one sum, to which two zeros add nothing, run on sparse rows."""
+
+    fold: Fold
+
+    @property
+    def shared_only(self) -> bool:
+        """Whether a zero on either side adds nothing. Folds with a norm sum such products."""
+        return self.fold.norm is not None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from ..._arrays import host_floats_bytes, on_device
 from ..._job import Job
 from ...kernels.cpu.layout import arena_length, padded
-from ...kernels.formulas.kinds import Fold, RowFunction
+from ...kernels.formulas.kinds import Fold, RowFunction, SparseFold
 
 _START_UP_SECONDS = 0.7  # importing numba and loading kernels from the disk cache
 _CALL_SECONDS = 1e-4
@@ -33,6 +33,8 @@ def start_up_seconds() -> float:
 def depth(job: Job) -> int:
     """The words that a kernel reads per row."""
     formula = job.distance and job.distance.formula
+    if isinstance(formula, SparseFold):
+        return 1 + 2 * job.data.nnz // job.n
     return -(-job.d // 64) if isinstance(formula, Fold) and formula.packed else job.d
 
 
@@ -43,6 +45,8 @@ def seconds_per_distance(job: Job, tiled: bool = True) -> float:
     formula = job.distance.formula
     if isinstance(formula, Fold):
         return 0.5e-9 + depth(job) * (0.08e-9 if tiled else 0.16e-9)
+    if isinstance(formula, SparseFold):
+        return 2e-9 + depth(job) * (0.05e-9 if formula.shared_only else 0.6e-9)
     if isinstance(formula, RowFunction):
         per_column = 15e-9 if formula.transcendental else 1e-9
         return 3e-9 + job.d * (0.15e-9 * job.d if formula.lanewise else per_column)
@@ -88,6 +92,8 @@ def _input_bytes(job: Job, stored: bool) -> int:
     if job.distance is None:
         return 8 * min(job.pairs, 2**22) if stored else 0
     metric, cells = job.distance.metric, job.n * job.d
+    if job.sparse:  # several orderings of the entries, or a few dense rows for SciPy
+        return 100 * job.data.nnz + 40 * job.d + (0 if job.distance.formula else 1 << 24)
     if job.distance.formula is None:
         return 24 * cells + host_floats_bytes(job.data)
     total = 8 * padded(job.n) * depth(job) + (job.data.nbytes if on_device(job.data) else 0)

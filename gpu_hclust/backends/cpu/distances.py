@@ -14,8 +14,9 @@ from ...kernels.cpu.machine import aligned, has_fused_add
 from ...kernels.cpu.matrix import Matrix, fill_triangle
 from ...kernels.cpu.points import Points
 from ...kernels.cpu.source import BAND, Source
+from ...kernels.cpu.sparse import SparsePoints
 from ...kernels.formulas.grid import exact_shortcut
-from ...kernels.formulas.kinds import Fold
+from ...kernels.formulas.kinds import Fold, SparseFold
 from . import costs
 from .workers import Workers
 
@@ -32,6 +33,8 @@ def on_demand(job: Job) -> Source:
     if job.distance is None:
         return Matrix(to_host(job.data), job.n)
     assert job.distance.formula
+    if isinstance(job.distance.formula, SparseFold):
+        return SparsePoints(job.distance.formula, job.data, costs.seconds_per_distance(job))
     rows, vector = job.distance.operands(job.data)
     formula, rows = job.distance.formula, to_host(rows)
     if isinstance(formula, Fold) and job.pairs * job.d > _WORTH_A_CHECK and has_fused_add():

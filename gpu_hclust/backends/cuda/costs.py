@@ -5,6 +5,8 @@ The times are estimates for a data-centre card, from latencies and bandwidths; n
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..._arrays import host_floats_bytes, on_device
 from ..._job import Job, Plan
 from ...kernels.formulas.kinds import Fold, RowFunction
@@ -67,6 +69,8 @@ def plans(job: Job) -> list[Plan]:
 
 def _input_costs(job: Job) -> tuple[int, int, float]:
     """Host bytes, device bytes and seconds for getting the input to where the kernels read it."""
+    if job.sparse:  # the host computes the distances, which then pass through in blocks
+        job = replace(job, data=None, layout="condensed", distance=None)
     cells = job.n * job.d if job.distance else job.pairs if job.layout == "condensed" else job.n**2
     staging = 8 * min(max(cells, job.pairs), max(BLOCK_CELLS, job.n, job.d))
     host, device = 2 * staging, staging + min(_SLACK_BYTES, 4096 + job.pairs // 8)
@@ -92,6 +96,8 @@ def _function_costs(job: Job) -> tuple[int, float]:
         host = 0 if formula.builtin else host_plan(job).host_bytes
         return host, _NUMBA_CUDA_SECONDS + _UNTILED_SECONDS_PER_TERM * work
     plan = host_plan(job)
-    streamed = formula is None and job.method  # SciPy's rows go to the device one by one
+    streamed = (
+        formula is None and job.method and not job.sparse
+    )  # SciPy's rows go to the device one by one
     host = host_floats_bytes(job.data) + 8 * job.n * job.d if streamed else plan.host_bytes
     return host, plan.seconds + 8 * job.pairs / _BUS_BYTES_PER_SECOND

@@ -55,7 +55,7 @@ def needs_host(job: Job) -> bool:
     assert job.distance
     formula = job.distance.formula
     if not isinstance(formula, RowFunction):
-        return formula is None
+        return not isinstance(formula, Fold)
     # Under fastmath, SciPy's result holds whatever order the host's compiler chose.
     options = getattr(formula.function, "targetoptions", {})
     return job.match_scipy and (formula.transcendental or bool(options.get("fastmath")))
@@ -140,7 +140,7 @@ def band_kernel(device: Device, job: Job, report: Report) -> Band | None:
     formula = job.distance.formula
     if isinstance(formula, Fold):
         return _fold_band(device, job, formula, report)
-    if formula is None or needs_host(job):
+    if not isinstance(formula, RowFunction) or needs_host(job):
         return None
     binary = compile_band(formula, device.capability)
     if binary is None or (job.match_scipy and not binary.exact):

@@ -23,7 +23,7 @@ _BYTES_PER_ROW = 140  # the clusters' vectors, the table of repeats, the merges,
 
 def covers(job: Job) -> bool:
     """Whether the job's distances between clusters follow from the clusters' means."""
-    if job.match_scipy or not (job.method and job.distance and job.distance.metric):
+    if job.match_scipy or job.sparse or not (job.method and job.distance and job.distance.metric):
         return False
     return job.distance.metric.name in _METRICS.get(job.method.name, ())
 
