@@ -46,7 +46,7 @@ def seconds_per_distance(job: Job, tiled: bool = True) -> float:
     if isinstance(formula, Fold):
         return 0.5e-9 + depth(job) * (0.08e-9 if tiled else 0.16e-9)
     if isinstance(formula, SparseFold):
-        return 2e-9 + depth(job) * (0.05e-9 if formula.shared_only else 0.6e-9)
+        return 2e-9 + depth(job) * (0.25e-9 if formula.shared_only else 0.8e-9)
     if isinstance(formula, RowFunction):
         per_column = 15e-9 if formula.transcendental else 1e-9
         return 3e-9 + job.d * (0.15e-9 * job.d if formula.lanewise else per_column)

@@ -96,8 +96,7 @@ def _function_costs(job: Job) -> tuple[int, float]:
         host = 0 if formula.builtin else host_plan(job).host_bytes
         return host, _NUMBA_CUDA_SECONDS + _UNTILED_SECONDS_PER_TERM * work
     plan = host_plan(job)
-    streamed = (
-        formula is None and job.method and not job.sparse
-    )  # SciPy's rows go to the device one by one
+    # SciPy's rows go to the device one by one.
+    streamed = formula is None and job.method and not job.sparse
     host = host_floats_bytes(job.data) + 8 * job.n * job.d if streamed else plan.host_bytes
     return host, plan.seconds + 8 * job.pairs / _BUS_BYTES_PER_SECOND
