@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import heapq
 import numbers
 from typing import Any, Self
 
 import numpy as np
-from sklearn.cluster._agglomerative import _hc_cut
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
@@ -60,6 +60,14 @@ def check_one_level(n_clusters: Any, distance_threshold: Any) -> None:
         )
 
 
+def check_enough_leaves(n_clusters: int | None, leaves: int) -> None:
+    if n_clusters is not None and n_clusters > leaves:
+        raise ValueError(
+            f"Cannot extract more clusters than samples: {n_clusters} clusters were given for a "
+            f"tree with {leaves} leaves."
+        )
+
+
 class TreeCutMixin:
     """Cuts a fitted `linkage_matrix_` and `children_` with scikit-learn's numbering."""
 
@@ -93,7 +101,17 @@ class TreeCutMixin:
     def _labels_at(self, n_clusters: int | None, distance_threshold: float | None) -> np.ndarray:
         if n_clusters is None:
             n_clusters = 1 + int(np.count_nonzero(self._cut_heights() >= distance_threshold))
-        return _hc_cut(n_clusters, self.children_, len(self.children_) + 1)
+        tree = check_tree(self.linkage_matrix_)
+        check_enough_leaves(n_clusters, tree.n)
+        # A cluster's number is its place in scikit-learn's heap, which splits the youngest first.
+        heap = [-tree.root]
+        for _ in range(n_clusters - 1):
+            first, second = self.children_[-heap[0] - tree.n].tolist()
+            heapq.heappush(heap, -first)
+            heapq.heappushpop(heap, -second)
+        marks = np.zeros(tree.root + 1, np.intp)
+        marks[np.negative(heap)] = np.arange(n_clusters)
+        return tree.path_sums(marks)[: tree.n].copy()
 
     def _cut_heights(self) -> np.ndarray:
         """A merge that sits on a higher one goes with it."""

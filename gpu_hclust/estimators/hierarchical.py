@@ -9,7 +9,7 @@ from sklearn import cluster
 from sklearn.utils.validation import check_memory
 
 from ..kernels.formulas.methods import METHODS
-from .base import TreeCutMixin, check_one_level
+from .base import TreeCutMixin, check_enough_leaves, check_one_level
 from .builders import as_linkage, free_tree
 
 _WITH_CONNECTIVITY = ("ward", "complete", "average", "single")
@@ -38,11 +38,7 @@ class AgglomerationMixin(TreeCutMixin):
         if self.connectivity is not None:
             self._fit_connected(X, weighted=weights is not None or bool(params))
             return
-        if self.n_clusters is not None and self.n_clusters > len(X):
-            raise ValueError(
-                f"Cannot extract more clusters than samples: {self.n_clusters} clusters were "
-                f"given for a tree with {len(X)} leaves."
-            )
+        check_enough_leaves(self.n_clusters, len(X))
         builder = free_tree if self.memory is None else check_memory(self.memory).cache(free_tree)
         Z = builder(X, self.linkage, self.metric, params, weights, self.backend, self.match_scipy)
         self._set_tree(Z[:, :2].astype(np.intp), Z[:, 2], Z)
