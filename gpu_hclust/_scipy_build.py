@@ -24,12 +24,21 @@ _PROBE_SHAPES = ((7, 3), (7, 10), (6, 21))
 
 
 @functools.cache
+def scipy_has(metric: str) -> bool:
+    from scipy.spatial import distance
+
+    return metric in distance.__all__
+
+
+@functools.cache
 def matching_variant(
     name: str, formula: Fold | RowFunction, weighted: bool
 ) -> Fold | RowFunction | None:
     """The variant that equals SciPy's `pdist`, or None if SciPy has to compute the distances."""
     if isinstance(formula, Fold) and formula.packed:
         return formula  # integer counts and one division leave a compiler no choice
+    if not scipy_has(name):
+        return formula
     probes = [_probe(METRICS[name], shape, weighted) for shape in _PROBE_SHAPES]
     for variant in _variants(formula):
         if all(

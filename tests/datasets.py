@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_digits, load_iris, load_sample_image, load_wine
 
+from gpu_hclust._scipy_build import scipy_has
 from gpu_hclust.kernels.formulas import methods, metrics
 
-METHODS = list(methods.METHODS)
+METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 ANY_METRIC_METHODS = [name for name in METHODS if not methods.METHODS[name].euclidean]
-METRICS = list(metrics.METRICS)
+METRICS = [name for name in metrics.METRICS if scipy_has(name)]
 BINARY_METRICS = [
     "jaccard",
     "hamming",

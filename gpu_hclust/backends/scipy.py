@@ -10,6 +10,7 @@ from .._arrays import host_floats, host_floats_bytes
 from .._job import Job, Plan
 from .._originals import original
 from .._progress import Report
+from .._scipy_build import scipy_has
 from . import by_rows, cpu
 
 _SECONDS_PER_PAIR = 25e-9
@@ -28,6 +29,8 @@ def free_device_bytes(job: Job) -> int:
 
 def plans(job: Job) -> list[Plan]:
     if job.sparse or (job.weights is not None and job.method):
+        return []
+    if job.distance and job.distance.metric and not scipy_has(job.distance.name):
         return []
     # SciPy holds the distances, a working copy of them and a mask of the finite ones.
     host_bytes = (17 if job.method else 8) * job.pairs + host_floats_bytes(job.data) + 200 * job.n

@@ -11,8 +11,8 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from ..._config import setting
@@ -66,10 +66,14 @@ class Workers:
         """Run `helper(1)` to `helper(count)` beside the block. `stop` must make them return."""
         if count and not self._pool:
             self._pool = ThreadPoolExecutor(self.limit - 1, "gpu_hclust")
-        futures = []
+        # A submit that fails may still run, so the futures are made here.
+        futures: list[Future[object]] = [Future() for _ in range(count)]
         try:
-            if self._pool:
-                futures += [self._pool.submit(helper, k + 1) for k in range(count)]
+            # Where no thread can start, under ulimit say, the caller does all the work.
+            with suppress(RuntimeError):
+                for k, future in enumerate(futures, 1):
+                    assert self._pool
+                    self._pool.submit(_fulfil, future, helper, k)
             yield
         finally:
             stop()
@@ -102,3 +106,11 @@ class Workers:
 
         with self.helping(drain, self.share - 1, stopped.set):
             drain(0)
+
+
+def _fulfil(future: Future[object], helper: Callable[[int], object], k: int) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(helper(k))
+        except BaseException as error:
+            future.set_exception(error)
