@@ -109,6 +109,8 @@ def test_a_thousand_calls_leave_nothing_behind():
         for k in range(count):
             gh.linkage(X, METHODS[k % 7], backend="cpu", match_scipy=k % 2)
         gc.collect()
+        # The interpreter's attribute cache holds on to a bounded number of names.
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         return tracemalloc.get_traced_memory()[0]
 
     calls(14)
