@@ -20,7 +20,7 @@ ALGORITHMS = {
 
 
 def covers(job: Job) -> bool:
-    if job.match_scipy or not (job.method and job.distance and job.distance.metric):
+    if job.match_scipy or job.sparse or not (job.method and job.distance and job.distance.metric):
         return False
     in_tree = job.method.name == "single" and job.d <= prices.SURELY_PRODUCTS
     return means.covers(job) or (in_tree and job.distance.name in means.NORMS)

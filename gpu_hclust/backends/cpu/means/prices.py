@@ -10,6 +10,7 @@ SURELY_TREE, SURELY_PRODUCTS = 5, 64
 PRODUCTS_LIST = 16
 
 _CALL_SECONDS = 1e-3
+_MARGIN = 1.3  # the work depends on the data, and a near tie should go to the default engine
 # By method: the tree searches per point, as multiples of a first search for one neighbour.
 _SEARCHES = {"single": 2.0, "ward": 6.0, "average": 5.0, "centroid": 6.0, "median": 6.0}
 # By method: float32 products per n², lone bounds per n², and float64 costs per point.
@@ -68,7 +69,7 @@ def core_seconds(job: Job) -> float:
     assert job.distance
     n, d, method = job.n, job.d, job.method.name
     by_tree = tree_seconds(method, n, worst_search_seconds(n, d))
-    by_products = products_seconds(method, n, d)
+    by_products = _MARGIN * products_seconds(method, n, d)
     if job.distance.name in NORMS:  # their balls and the boxes fit each other less well
         return _CALL_SECONDS + 2 * by_tree
     if d <= SURELY_TREE:

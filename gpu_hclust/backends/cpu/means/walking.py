@@ -21,7 +21,7 @@ from .prices import row_seconds
 from .spaces import Products, Tree
 
 _SECONDS_PER_PART = 2e-6  # below this, handing a part to another core costs more than it saves
-_SMALL_TREE = 256  # not worth rebuilding
+_SMALL_TREE = 256  # a smaller one is not worth rebuilding
 
 
 def by_chain(space: Tree | Products, live: int, report: Report) -> Merges:
@@ -47,26 +47,28 @@ def _run(
     tags: np.ndarray,
     report: Report,
 ) -> Merges:
-    c, last = space.clusters, len(walk.costs)
-    d = c.means.shape[1]
+    d, last = space.clusters.means.shape[1], len(walk.costs)
     work = int(SLICE_SECONDS / (LANES * row_seconds(d))) + 1
-    if isinstance(space, Products):
-        live_rows = roster.make_roster(space.sketch, roots(c), tags, space.workers.limit)
-    while (done := int(walk.state[walks.MERGES])) < last:
-        if isinstance(space, Products):
-            advance = functools.partial(engine, c, live_rows, walk, state, last)
-            _with_crew(advance, live_rows, work, row_seconds(d), space.workers)
+    if isinstance(space, Tree):
+        while (done := int(walk.state[walks.MERGES])) < last:
+            until = last + 1 - _tidy(space, last + 1 - done, tags)
+            engine(space.clusters, space.boxes, walk, state, until, work)
+            report(done / last)
+    else:
+        rows = roster.make_roster(space.sketch, roots(space.clusters), tags, space.workers.limit)
+        advance = functools.partial(engine, space.clusters, rows, walk, state, last)
+        while (done := int(walk.state[walks.MERGES])) < last:
+            _with_crew(advance, rows, work, row_seconds(d), space.workers)
             report(1 - (1 - done / last) ** 2)
-            continue
-        if 2 * (last + 1 - done) <= len(space.boxes.ids) > _SMALL_TREE:
-            space.rebuild()
-            space.boxes.leaf_tags[: len(space.boxes.ids)] = tags[space.boxes.ids]
-        held = len(space.boxes.ids)
-        engine(
-            c, space.boxes, walk, state, last + 1 - held // 2 if held > _SMALL_TREE else last, work
-        )
-        report(done / last)
     return walk.pairs, walk.costs
+
+
+def _tidy(tree: Tree, live: int, tags: np.ndarray) -> int:
+    """Rebuild a tree that is half empty. Returns the live count at which it is due again."""
+    if len(tree.boxes.ids) >= max(2 * live, _SMALL_TREE):
+        tree.rebuild()
+        tree.boxes.leaf_tags[:live] = tags[tree.boxes.ids]
+    return len(tree.boxes.ids) // 2 if len(tree.boxes.ids) >= _SMALL_TREE else 1
 
 
 def _with_crew(
