@@ -1,0 +1,1 @@
+"""Time gpu_hclust beside other libraries: `python -m benchmarks.peers`."""
