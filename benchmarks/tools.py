@@ -77,7 +77,7 @@ def feature_agglomeration(X: np.ndarray) -> Call:
 
 
 def coarse(X: np.ndarray) -> Call:
-    size = min(2000, len(X) // 2)
+    size = min(2000, len(X) - 1)
     return partial(gh.CoarseAgglomerative(10, n_representatives=size, random_state=0).fit, X)
 
 
