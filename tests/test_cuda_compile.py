@@ -20,6 +20,7 @@ FOLDER = Path(source.__file__).parent
 ARCHITECTURES = (75, 86, 90, 120)
 FORMULAS = [f for metric in METRICS.values() for f in (metric.formula, metric.on_bits)]
 FOLDS = {f.key: f for f in (*FORMULAS, WEIGHTED_EUCLIDEAN) if isinstance(f, Fold)}
+FUNCTIONS = [m for m in METRICS.values() if isinstance(m.formula, RowFunction)]
 # A file that includes no generated formula needs no line of its own here.
 PLAIN = [
     path.name
@@ -30,8 +31,17 @@ UNITS = [
     *[(file, None) for file in PLAIN],
     ("weights.cu", METHODS["ward"]),
     *[(f"{m.order}.cu", m) for m in METHODS.values() if m.order != "spanning"],
+    *[("rounds.cu", m) for m in METHODS.values() if m.order == "chain"],
     *[(file, fold) for file in ("distances.cu", "prim_points.cu") for fold in FOLDS.values()],
 ]
+NARROW_UNITS = [
+    *[(file, None) for file in ("ingest.cu", "neighbors.cu", "prim_matrix.cu")],
+    *[(file, METHODS["ward"]) for file in ("weights.cu", "chain.cu", "rounds.cu")],
+    ("generic.cu", METHODS["centroid"]),
+    ("distances.cu", FOLDS["euclidean"]),
+]
+# Only match_scipy=False runs these, and they fuse on purpose.
+ON_MEANS = ("search.cu", "shortlists.cu", "chain_means.cu")
 
 
 def with_architectures(cases):
@@ -53,12 +63,16 @@ def _compiler():
     require(nvrtc.available(), "NVRTC (the cuda-compile extra)")
 
 
-@pytest.mark.parametrize(("file", "formula", "architecture"), with_architectures(UNITS), ids=label)
-def test_kernel(file, formula, architecture):
-    ptx, log = nvrtc.compile_for(architecture, source.source(file, formula))
+@pytest.mark.parametrize(
+    ("file", "formula", "narrow", "architecture"),
+    with_architectures([(*u, False) for u in UNITS] + [(*u, True) for u in NARROW_UNITS]),
+    ids=label,
+)
+def test_kernel(file, formula, narrow, architecture):
+    ptx, log = nvrtc.compile_for(architecture, source.source(file, formula, narrow))
     assert "warning" not in log
     assert set(re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log)) == {"0"}
-    assert not row_function.INEXACT.search(ptx)
+    assert bool(row_function.INEXACT.search(ptx)) == (file in ON_MEANS)
     if "ld.acquire" in ptx:  # such a load could be stale across a grid barrier
         assert "ld.global.nc" not in ptx
 
@@ -79,14 +93,14 @@ def test_the_check_for_fusion_can_fail():
 
 
 @pytest.mark.parametrize(
-    ("metric", "architecture"),
-    with_architectures([(m,) for m in METRICS.values() if isinstance(m.formula, RowFunction)]),
+    ("metric", "listed", "architecture"),
+    with_architectures([(m, listed) for m in FUNCTIONS for listed in (False, True)]),
     ids=label,
 )
-def test_numba_kernel(metric, architecture):
+def test_numba_kernel(metric, listed, architecture):
     require(has_numba_cuda(), "numba-cuda")
     with emulated_card():
-        binary = row_function.compile_band(metric.formula, divmod(architecture, 10))
+        binary = row_function.compile_band(metric.formula, divmod(architecture, 10), listed)
     assert binary.cubin.startswith(b"\x7fELF")
     assert f".target sm_{architecture}" in binary.ptx
     assert binary.exact != metric.formula.transcendental

@@ -16,7 +16,7 @@ __device__ inline void refresh(Cluster& stored, const Cluster& old, const Order&
 // Lives in the leader's thread 0.
 struct Chain {
   Forest forest;
-  const double* matrix;
+  const Stored* matrix;
   int* links;
   int length, first_live, merges;
 
@@ -41,7 +41,7 @@ struct Chain {
   __device__ Order next_order() {
     int top = settled_top();
     int previous = length > 1 ? links[length - 2] : NONE;
-    double back = length > 1 ? matrix[unordered_offset(forest.n, top, previous)] : infinity();
+    double back = length > 1 ? double(matrix[unordered_offset(forest.n, top, previous)]) : infinity();
     for (;;) {
       const Cluster cluster = forest.clusters[top];
       // The previous link wins a tie. A stale cache's bound is enough to show that it does.
@@ -91,7 +91,7 @@ __device__ inline void lead(Leader leader, Chain chain, int budget) {
 }
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
-    chain_merges(LOOP_PARAMETERS, double* matrix, int* links) {
+    chain_merges(LOOP_PARAMETERS, Stored* matrix, int* links) {
   if (blockIdx.x == 0) {
     lead({mail, 0},
          {FOREST, matrix, links, status->chain_length, status->first_live, status->merges}, budget);

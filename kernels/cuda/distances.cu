@@ -1,4 +1,5 @@
 // The condensed distance matrix of a `Fold`, a band of rows at a time.
+#include "stored.cuh"
 #include "tile.cuh"
 
 extern "C" __global__ void row_norms(const Cell* cells, const double* weights, double* norms,
@@ -11,7 +12,7 @@ extern "C" __global__ void row_norms(const Cell* cells, const double* weights, d
 // Rows [first, last) of the matrix, into `band`. The grid covers them and the columns from `first`.
 extern "C" __global__ void __launch_bounds__(TILE_THREADS, 2)
     distance_band(const Cell* cells, const double* weights, const double* norms, int n, int d,
-                  int first, int last, double* band) {
+                  int first, int last, Stored* band) {
   if (blockIdx.x < blockIdx.y) return;
   const int64 origin = pair_offset(n, first, first + 1);
   tile_distances(Points{cells, weights, norms, n, d}, first + blockIdx.y * TILE,

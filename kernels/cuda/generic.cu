@@ -37,7 +37,7 @@ struct Generic {
   Forest forest;
   Heap heap;
   Bounds bounds;
-  const double* matrix;
+  const Stored* matrix;
   uint64 rounds;
   // Every sweep also scans the row that is likely to reach the top next.
   int scanned_row;
@@ -161,7 +161,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
 }
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
-    generic_merges(LOOP_PARAMETERS, double* matrix, Entry* entries, int* positions, double* others,
+    generic_merges(LOOP_PARAMETERS, Stored* matrix, Entry* entries, int* positions, double* others,
                    uint64* claims, int* lowered) {
   const Bounds bounds{others, lowered};
   if (blockIdx.x == 0) {

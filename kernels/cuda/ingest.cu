@@ -1,5 +1,5 @@
 // Convert a caller's array, of any real dtype and strides, into the layouts that kernels read.
-#include "common.cuh"
+#include "stored.cuh"
 
 // A binary float of a narrower format. Integer steps keep its subnormals, which a plain
 // conversion loses because CuPy compiles with flush-to-zero.
@@ -43,7 +43,7 @@ struct Strided {
   const void *base, int64 row_stride, int64 column_stride, int kind, int itemsize, int rows, int columns
 #define SOURCE Strided{base, row_stride, column_stride, kind, itemsize}
 
-extern "C" __global__ void copy_rows(SOURCE_PARAMETERS, double* out) {
+extern "C" __global__ void copy_rows(SOURCE_PARAMETERS, Stored* out) {
   for (int64 k = global_thread(); k < int64(rows) * columns; k += global_threads()) {
     out[k] = SOURCE.at(k / columns, k % columns);
   }
@@ -71,7 +71,7 @@ extern "C" __global__ void pack_transposed(SOURCE_PARAMETERS, uint64* out, int n
 }
 
 // The block holds whole rows of a square matrix, from row `first` on.
-extern "C" __global__ void copy_upper(SOURCE_PARAMETERS, double* matrix, int first) {
+extern "C" __global__ void copy_upper(SOURCE_PARAMETERS, Stored* matrix, int first) {
   for (int64 k = global_thread(); k < int64(rows) * columns; k += global_threads()) {
     const int i = k / columns, j = k % columns;
     if (j > first + i) matrix[pair_offset(columns, first + i, j)] = SOURCE.at(i, j);

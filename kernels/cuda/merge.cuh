@@ -1,6 +1,7 @@
 // One sweep over the condensed matrix: a Lance-Williams update, fused with two searches.
 #include "crew.cuh"
 #include "forest.cuh"
+#include "stored.cuh"
 #include "update.cuh"
 
 enum Search { ALL_INDICES, HIGHER_INDICES };
@@ -8,7 +9,7 @@ enum Search { ALL_INDICES, HIGHER_INDICES };
 // Cluster i's part of a sweep. The union takes index y, and dead clusters cost no matrix access.
 // After an update, refresh(cluster, distance) mends what i knows of its nearest neighbour.
 template <Search SEARCH, class Refresh>
-__device__ void visit_cluster(const Forest& forest, double* matrix, const Order& order, int i,
+__device__ void visit_cluster(const Forest& forest, Stored* matrix, const Order& order, int i,
                               Findings& found, Refresh refresh) {
   const Cluster cluster = forest.clusters[i];
   const double size = forest.sizes[i];
@@ -17,13 +18,12 @@ __device__ void visit_cluster(const Forest& forest, double* matrix, const Order&
 
   // All three loads are under way before the first is used.
   const bool scans = order.row != NONE && searches(order.row, i);
-  const double to_row = scans ? matrix[unordered_offset(forest.n, order.row, i)] : 0.0;
+  const double to_row = scans ? double(matrix[unordered_offset(forest.n, order.row, i)]) : 0.0;
   if (order.merges()) {
-    double& to_y = matrix[unordered_offset(forest.n, order.y, i)];
+    Stored& to_y = matrix[unordered_offset(forest.n, order.y, i)];
     const double to_x = matrix[unordered_offset(forest.n, order.x, i)];
-    const double distance =
-        update(to_x, to_y, order.height, order.x_size, order.y_size, size);
-    to_y = distance;
+    const Stored rounded = update(to_x, to_y, order.height, order.x_size, order.y_size, size);
+    const double distance = to_y = rounded;
     if (searches(order.y, i) || !is_finite(distance)) found.of_y.offer_checked(distance, i);
     // Only this thread has the scanned row's new distance to y.
     if (i == order.row && searches(i, order.y)) found.of_row.offer(distance, order.y);

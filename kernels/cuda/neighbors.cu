@@ -1,5 +1,6 @@
 // The clusters before the first merge.
 #include "forest.cuh"
+#include "stored.cuh"
 
 extern "C" __global__ void start_alone(Cluster* clusters, int n) {
   const int64 i = global_thread();
@@ -7,7 +8,7 @@ extern "C" __global__ void start_alone(Cluster* clusters, int n) {
 }
 
 // One block a row. This pass reads every distance, so it is the one that checks them.
-extern "C" __global__ void nearest_above(Cluster* clusters, int n, const double* matrix,
+extern "C" __global__ void nearest_above(Cluster* clusters, int n, const Stored* matrix,
                                          Status* status) {
   const int i = blockIdx.x;
   const int64 row = pair_offset(n, i, 0);
@@ -21,7 +22,7 @@ extern "C" __global__ void nearest_above(Cluster* clusters, int n, const double*
 }
 
 // Follows nearest_above. One thread a column, so that a warp reads along the rows.
-extern "C" __global__ void nearest_below(Cluster* clusters, int n, const double* matrix) {
+extern "C" __global__ void nearest_below(Cluster* clusters, int n, const Stored* matrix) {
   const int64 j = global_thread();
   if (j >= n) return;
   Nearest nearest{clusters[j].distance, clusters[j].neighbor};

@@ -31,11 +31,14 @@ class Binary(NamedTuple):
     """A kernel of (rows, vector, vector's size, n, d, first row, band).
 
     Thread k of block row r stores the distance from row `first + r` to the k-th row after it.
+    If it is `listed`, it takes int32 queries in place of the first row, and stores the distance
+    from query r to row k.
     """
 
     name: str
     ptx: str
     cubin: bytes
+    listed: bool
 
     @property
     def exact(self) -> bool:
@@ -43,22 +46,32 @@ class Binary(NamedTuple):
         return not INEXACT.search(self.ptx)
 
 
-def compile_band(formula: RowFunction, capability: tuple[int, int]) -> Binary | None:
+def compile_band(
+    formula: RowFunction, capability: tuple[int, int], listed: bool = False
+) -> Binary | None:
     """None if numba.cuda is not installed or cannot compile the function."""
     # Arguments are compiled in as constants, and an array among them cannot be hashed.
-    return _compile(formula.function, formula.builtin, pickle.dumps(formula.arguments), capability)
+    return _compile(
+        formula.function, formula.builtin, pickle.dumps(formula.arguments), listed, capability
+    )
 
 
 @functools.lru_cache(maxsize=32)
 def _compile(
-    function: Callable[..., Any], builtin: bool, arguments: bytes, capability: tuple[int, int]
+    function: Callable[..., Any],
+    builtin: bool,
+    arguments: bytes,
+    listed: bool,
+    capability: tuple[int, int],
 ) -> Binary | None:
     # An unsupported function fails with errors of many unrelated types, from numba's typing to
     # the linker. Whichever it is, the host can still compute the distances.
     try:
         with _numpy_with_row_stack(), warnings.catch_warnings(action="ignore"):
-            code = _intermediate_code(function, builtin, pickle.loads(arguments), capability)
-        return _link(code, capability)
+            code = _intermediate_code(
+                function, builtin, pickle.loads(arguments), listed, capability
+            )
+        return _link(code, listed, capability)
     except Exception:
         pass
     # numba interns types while they live, and the failed attempt's would be taken for the host's:
@@ -84,6 +97,7 @@ def _intermediate_code(
     function: Callable[..., Any],
     builtin: bool,
     arguments: tuple[Any, ...],
+    listed: bool,
     capability: tuple[int, int],
 ) -> bytes:
     from numba import cuda, types
@@ -104,14 +118,22 @@ def _intermediate_code(
             out[slot] = math.nan  # what remains if the function raises
             out[slot] = call(rows[i], rows[j], carray(vector, (size,)))
 
+    def whole_rows(cells: Any, vector: Any, size: int, n: int, d: int, ids: Any, out: Any) -> None:
+        i = np.int64(ids[cuda.blockIdx.y])
+        j = np.int64(cuda.blockIdx.x) * cuda.blockDim.x + cuda.threadIdx.x
+        if j < n and j != i:
+            rows, slot = carray(cells, (n, d)), np.int64(cuda.blockIdx.y) * n + j
+            out[slot] = math.nan
+            out[slot] = call(rows[min(i, j)], rows[max(i, j)], carray(vector, (size,)))
+
     floats, integer = types.CPointer(types.float64), types.int64
-    signature = (floats, floats, integer, integer, integer, integer, floats)
-    return cuda.compile(band, signature, device=False, abi="numba", cc=capability, output="ltoir")[
-        0
-    ]
+    entry, which = (whole_rows, types.CPointer(types.int32)) if listed else (band, integer)
+    signature = (floats, floats, integer, integer, integer, which, floats)
+    options = {"device": False, "abi": "numba", "cc": capability, "output": "ltoir"}
+    return cuda.compile(entry, signature, **options)[0]
 
 
-def _link(code: bytes, capability: tuple[int, int]) -> Binary:
+def _link(code: bytes, listed: bool, capability: tuple[int, int]) -> Binary:
     from cuda.core import Linker, LinkerOptions, ObjectCode
 
     def link(target: str) -> bytes:
@@ -125,4 +147,4 @@ def _link(code: bytes, capability: tuple[int, int]) -> Binary:
 
     ptx = link("ptx").decode().rstrip("\0")
     (name,) = re.findall(r"\.entry\s+(\w+)", ptx)
-    return Binary(name, ptx, link("cubin"))
+    return Binary(name, ptx, link("cubin"), listed)

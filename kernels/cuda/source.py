@@ -65,10 +65,11 @@ class _Variable(Value):
 
 
 @functools.cache
-def source(file: str, formula: Fold | Method | None = None) -> str:
+def source(file: str, formula: Fold | Method | None = None, narrow: bool = False) -> str:
     """The file with its includes inlined, so that a compile cache notices an edit to any of them.
 
-    A `Fold` is included as "fold.cuh", and a `Method` as "update.cuh".
+    A `Fold` is included as "fold.cuh", and a `Method` as "update.cuh". With `narrow`, the
+    matrix has entries of 32 bits.
     """
     generated = {}
     if isinstance(formula, Fold):
@@ -89,7 +90,7 @@ def source(file: str, formula: Fold | Method | None = None) -> str:
                 line = f'#line {number + 1} "{name}"'
             yield line
 
-    return "\n".join(expand(file)) + "\n"
+    return "#define NARROW\n" * narrow + "\n".join(expand(file)) + "\n"
 
 
 def _variables(names: Iterable[str]) -> tuple[list[str], tuple[_Variable, ...]]:

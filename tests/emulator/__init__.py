@@ -59,7 +59,7 @@ def emulated_card(seed=0, processors=4, max_threads=1024, memory=1 << 30, capabi
     cupy = fake_cupy(card)
 
     def linked_kernel(device, binary):
-        return Kernel(card, ptx.to_cuda(binary.ptx), "band")
+        return Kernel(card, ptx.to_cuda(binary.ptx, binary.listed), "band")
 
     with ExitStack() as stack:
         stack.callback(driver.why_unavailable.cache_clear)

@@ -121,8 +121,9 @@ class Kernel:
             raise KernelError(f"{wanted}, not {type(argument).__name__}")
         value = argument if pointer else np.array(argument)
         given = value.dtype.kind, value.dtype.itemsize
-        # An array of structs is allocated as bytes, and void* takes anything.
-        if not (given == (kind, size) or kind == "?" or (kind, given) == ("V", ("u", 1))):
+        # An array of structs is allocated as bytes or as whole words, and void* takes anything.
+        allowed = [("u", 1), ("u", size)] if kind == "V" else [(kind, size)]
+        if given not in allowed and kind != "?":
             raise KernelError(f"{wanted}, not {value.dtype}")
         if not pointer:
             return value

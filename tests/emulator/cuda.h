@@ -96,6 +96,11 @@ template <class T> T max(T a, T b) { return a < b ? b : a; }
 #define fabs __builtin_fabs
 #define sqrt __builtin_sqrt
 #define fma __builtin_fma
+#define fmaf __builtin_fmaf
+// The real one may be two units off in the last place. Erring upwards is what a lower bound must bear.
+inline float __fdividef(float x, float y) { return x / y * (1 + 0x1p-23f); }
+inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
+inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }

@@ -45,7 +45,7 @@ template <class T> Bits raw(T v) { Bits b = 0; __builtin_memcpy(&b, &v, sizeof v
 """
 
 
-def to_cuda(ptx):
+def to_cuda(ptx, listed):
     """The entry point becomes the kernel `band`."""
     ptx = re.sub(r"//.*", "", ptx)
     parts = [_PRELUDE, *_arrays(_FUNCTION.sub("", ptx))]
@@ -57,7 +57,7 @@ def to_cuda(ptx):
         if kind == "entry":
             signature = ", ".join(f"Bits {parameter}" for parameter in names)
             parts.append(f"Bits entry({signature}) {{ {_body(body)} }}")
-            parts.append(_kernel(len(names)))
+            parts.append(_kernel(len(names), listed))
         else:
             parts.append(
                 f"Bits {name}({', '.join(f'Bits {p}' for p in names)}) {{ {_body(body)} }}"
@@ -65,9 +65,9 @@ def to_cuda(ptx):
     return "\n".join(parts)
 
 
-def _kernel(count):
+def _kernel(count, listed):
     """PTX does not tell pointers from integers, so the types are those that `Binary` documents."""
-    types = ["double*"] * 2 + ["long long"] * 4 + ["double*"]
+    types = ["double*"] * 2 + ["long long"] * 3 + ["int*" if listed else "long long", "double*"]
     assert count == len(types)
     parameters = ", ".join(f"{type_} p{k}" for k, type_ in enumerate(types))
     values = ", ".join(f"Bits(p{k})" for k in range(count))

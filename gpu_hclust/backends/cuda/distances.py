@@ -12,11 +12,11 @@ from ... import backends
 from ..._arrays import on_device
 from ..._job import Job, Plan
 from ..._progress import Report, stage
-from ...kernels.cuda.row_function import compile_band
+from ...kernels.cuda.row_function import Binary, compile_band
 from ...kernels.formulas.kinds import Fold, RowFunction
 from . import ingest
 from .driver import Buffer, Device
-from .launches import THREADS, covering, kernel, slices
+from .launches import NARROW, THREADS, covering, is_narrow, kernel, slices
 
 #: Distances that `pdist` holds on the device at a time, unless one row has more.
 BAND_CELLS = 1 << 24
@@ -80,23 +80,41 @@ def load_points(device: Device, job: Job, fold: Fold, report: Report) -> Points:
 
 def build_matrix(device: Device, job: Job, report: Report) -> Buffer:
     """The condensed matrix, in device memory of its own."""
-    matrix = device.empty(job.pairs, float)
+    matrix = device.empty(job.pairs, NARROW if job.float32 else float)
     if job.layout == "square":
         ingest.copy_upper(device, job.data, matrix, report)
     elif job.distance is None:
         ingest.copy_rows(device, job.data, matrix, report)
     elif job.distance.formula is None:
+        staging = device.empty(job.n, float)
         for i, row in enumerate(job.distance.scipy_rows(job.data)):
-            device.upload(row, matrix.part(row_start(job.n, i)))
+            ingest.copy_floats(
+                device, device.upload(row, staging), matrix.part(row_start(job.n, i))
+            )
             report(row_start(job.n, i + 1) / job.pairs)
     elif band := band_kernel(device, job, stage(report, 0.0, 0.1)):
-        for first, last in bands(job, _MOST_GRID_ROWS, stage(report, 0.1, 1.0)):
+        most_rows = _MOST_GRID_ROWS
+        if job.float32 and isinstance(job.distance.formula, RowFunction):
+            band, most_rows = _narrowing(device, job, band), band_rows(job.n)
+        for first, last in bands(job, most_rows, stage(report, 0.1, 1.0)):
             band(first, last, matrix.part(row_start(job.n, first)))
             device.synchronize()
     else:
         condensed = _on_host(job, stage(report, 0.0, 0.9))
         ingest.copy_rows(device, condensed, matrix, stage(report, 0.9, 1.0))
     return matrix
+
+
+def _narrowing(device: Device, job: Job, band: Band) -> Band:
+    """numba.cuda's kernels store float64, so their bands take a detour to a narrow matrix."""
+    staging = device.empty(min(job.pairs, band_rows(job.n) * job.n), float)
+
+    def narrow_band(first: int, last: int, out: Buffer) -> None:
+        band(first, last, staging)
+        cells = row_start(job.n, last) - row_start(job.n, first)
+        ingest.copy_floats(device, staging.part(0, cells), out)
+
+    return narrow_band
 
 
 def to_host(device: Device, job: Job, report: Report) -> np.ndarray:
@@ -115,6 +133,12 @@ def to_host(device: Device, job: Job, report: Report) -> np.ndarray:
 
 def band_rows(n: int) -> int:
     return min(_MOST_GRID_ROWS, max(1, BAND_CELLS // n))
+
+
+def linear_host_plan(job: Job) -> Plan | None:
+    """The CPU's fastest plan without a matrix."""
+    plans = (plan for plan in backends.get("cpu").plans(job) if plan.linear_memory)
+    return min(plans, key=lambda plan: plan.seconds, default=None)
 
 
 def _on_host(job: Job, report: Report) -> np.ndarray:
@@ -140,19 +164,34 @@ def band_kernel(device: Device, job: Job, report: Report) -> Band | None:
     formula = job.distance.formula
     if isinstance(formula, Fold):
         return _fold_band(device, job, formula, report)
+    binary = compiled_function(device, job)
+    return _function_band(device, job, device.linked_kernel(binary), report) if binary else None
+
+
+def compiled_function(device: Device, job: Job, listed: bool = False) -> Binary | None:
+    """None unless the metric is a function of two rows that the device can compute."""
+    assert job.distance
+    formula = job.distance.formula
     if not isinstance(formula, RowFunction) or needs_host(job):
         return None
-    binary = compile_band(formula, device.capability)
-    if binary is None or (job.match_scipy and not binary.exact):
-        return None
-    return _function_band(device, job, device.linked_kernel(binary), report)
+    binary = compile_band(formula, device.capability, listed)
+    return None if binary is None or (job.match_scipy and not binary.exact) else binary
+
+
+def load_rows(device: Device, job: Job, report: Report) -> tuple[Any, ...]:
+    """The arguments that a compiled function's kernel begins with."""
+    assert job.distance
+    rows, vector = job.distance.operands(job.data)
+    cells, constants = device.empty(job.n * job.d, float), device.upload(np.array(vector, float))
+    ingest.copy_rows(device, rows, cells, report)
+    return cells, constants, *map(np.int64, (constants.size, job.n, job.d))
 
 
 def _fold_band(device: Device, job: Job, fold: Fold, report: Report) -> Band:
     points = load_points(device, job, fold, report)
-    tiles = kernel(device, "distances.cu", "distance_band", fold)
 
     def band(first: int, last: int, out: Buffer) -> None:
+        tiles = kernel(device, "distances.cu", "distance_band", fold, narrow=is_narrow(out))
         grid = covering(job.n - first, _TILE), covering(last - first, _TILE)
         device.launch(tiles, grid, THREADS, *points, job.n, job.d, first, last, out)
 
@@ -160,14 +199,10 @@ def _fold_band(device: Device, job: Job, fold: Fold, report: Report) -> Band:
 
 
 def _function_band(device: Device, job: Job, pairs: Any, report: Report) -> Band:
-    assert job.distance
-    rows, vector = job.distance.operands(job.data)
-    cells, constants = device.empty(job.n * job.d, float), device.upload(np.array(vector, float))
-    ingest.copy_rows(device, rows, cells, report)
+    operands = load_rows(device, job, report)
 
     def band(first: int, last: int, out: Buffer) -> None:
-        sizes = map(np.int64, (constants.size, job.n, job.d, first))
         grid = covering(job.n - first - 1), last - first
-        device.launch(pairs, grid, THREADS, cells, constants, *sizes, out)
+        device.launch(pairs, grid, THREADS, *operands, np.int64(first), out)
 
     return band

@@ -11,17 +11,23 @@ import numpy as np
 from ..._arrays import on_device
 from ..._progress import Report
 from .driver import Buffer, Device
-from .launches import THREADS, covering, kernel
+from .launches import THREADS, covering, is_narrow, kernel
 
 #: Cells converted at a time, unless one row has more.
 BLOCK_CELLS = 1 << 22
 
 
 def copy_rows(device: Device, array: Any, out: Buffer, report: Report) -> None:
-    """As C-ordered float64."""
+    """In C order, as float64 or as the entries of a narrow matrix."""
     width = math.prod(array.shape[1:])
     for first, block in _blocks(device, array, report):
         _convert(device, "copy_rows", block, out.part(first * width))
+
+
+def copy_floats(device: Device, floats: Buffer, out: Buffer) -> None:
+    """From the device's own float64, to the start of a matrix of either width."""
+    block = floats, np.int64(8), np.int64(0), ord("f"), 8, floats.size, 1
+    _convert(device, "copy_rows", block, out)
 
 
 def copy_upper(device: Device, square: Any, matrix: Buffer, report: Report) -> None:
@@ -40,10 +46,11 @@ def transposed(device: Device, rows: Any, packed: bool, report: Report) -> Buffe
     return out
 
 
-def _convert(device: Device, name: str, block: tuple[Any, ...], *arguments: Any) -> None:
+def _convert(device: Device, name: str, block: tuple[Any, ...], out: Buffer, *rest: Any) -> None:
     *_, rows, columns = block
     grid = min(covering(rows * columns), 32 * device.processors)
-    device.launch(kernel(device, "ingest.cu", name), (grid,), THREADS, *block, *arguments)
+    step = kernel(device, "ingest.cu", name, narrow=is_narrow(out))
+    device.launch(step, (grid,), THREADS, *block, out, *rest)
 
 
 def _blocks(device: Device, array: Any, report: Report) -> Iterator[tuple[int, tuple[Any, ...]]]:

@@ -6,12 +6,16 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from ...kernels.cuda.source import OPTIONS, source
 from ...kernels.formulas.kinds import Fold
 from ...kernels.formulas.methods import Method
-from .driver import Device
+from .driver import Buffer, Device
 
-THREADS = 256
+THREADS, WARP = 256, 32
+#: The dtype of a matrix with entries of 32 bits; see stored.cuh.
+NARROW = np.dtype(np.uint32)
 # Far below a display's watchdog, and short enough for progress and Ctrl-C.
 _SLICE_SECONDS = 0.05
 _GROWTH = 4
@@ -24,8 +28,13 @@ def kernel(
     formula: Fold | Method | None = None,
     *,
     cooperative: bool = False,
+    narrow: bool = False,
 ) -> Any:
-    return device.kernel(source(file, formula), name, OPTIONS, cooperative)
+    return device.kernel(source(file, formula, narrow), name, OPTIONS, cooperative)
+
+
+def is_narrow(matrix: Buffer) -> bool:
+    return matrix.dtype == NARROW
 
 
 def covering(count: int, step: int = THREADS) -> int:

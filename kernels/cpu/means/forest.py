@@ -26,8 +26,8 @@ class Forest(NamedTuple):
 
 def make_forest(n: int) -> Forest:
     labels, sizes = np.arange(n, dtype=np.int32), np.ones(n, np.int32)
-    edges = np.empty((n, 2), np.int32)
-    return Forest(labels, np.zeros(n), sizes, np.full(n, math.inf), edges, labels.copy())
+    edges, floors = np.empty((n, 2), np.int32), np.full(n, -math.inf)  # a cost may be negative
+    return Forest(labels, floors, sizes, np.full(n, math.inf), edges, labels.copy())
 
 
 @kernel
