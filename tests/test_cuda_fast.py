@@ -377,7 +377,7 @@ def test_the_relaxed_call_is_never_planned_to_be_slower(card, method):
 
 
 def test_a_small_card_leads_to_float32_or_to_the_cpu():
-    refusal = pytest.raises(gh.InsufficientMemoryError, match="fits with.*float32")
+    refusal = pytest.raises(gh.InsufficientMemoryError, match=r"fits with.*float32")
     with emulated_card(memory=80 << 30), gh.config_context(memory_limit=5 << 30), refusal:
         gh.plan((50_000, 32), "complete", match_scipy=False, backend="cuda")
     with emulated_card(memory=100 << 20):

@@ -70,8 +70,8 @@ def test_a_missing_barrier_shows(seed):
     ids=["block barrier", "grid barrier"],
 )
 def test_a_barrier_removed_from_a_real_kernel_shows(file, removed):
-    def damaged(name, formula, source=launches.source):
-        code = source(name, formula)
+    def damaged(name, formula, narrow, source=launches.source):
+        code = source(name, formula, narrow)
         assert name != file or removed in code
         return code.replace(removed, removed.rpartition("\n")[0]) if name == file else code
 
