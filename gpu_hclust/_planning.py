@@ -89,6 +89,8 @@ def _candidates(job: Job, names: tuple[str, ...]) -> Iterator[Plan]:
 
 def _shortage(job: Job, plan: Plan, limit: int | None) -> str | None:
     """Why the plan does not fit, or None if it does."""
+    if limit is None and plan.host_bytes <= _ALWAYS_FITS and not plan.device_bytes:
+        return None
 
     def free_device_bytes() -> tuple[int, str]:
         return backends.get(plan.backend).free_device_bytes(job), "free device memory"

@@ -33,6 +33,16 @@ def test_a_loop_of_small_calls_moves_to_our_kernels():
     assert backends.split() == ["scipy", "cpu"]
 
 
+def test_ties_fall_alike_before_and_after_the_kernels_load():
+    printed = run_python("""
+        import numpy as np, gpu_hclust as gh
+        X = np.random.default_rng(0).integers(9, size=(2500, 2))
+        first = gh.linkage(X, "ward", match_scipy=False)
+        print(np.array_equal(first, gh.linkage(X, "ward", match_scipy=False, backend="cpu")))
+    """)
+    assert printed == "True"
+
+
 def test_a_later_process_compiles_nothing():
     X = np.random.default_rng(0).normal(size=(3000, 3))
     expected = gh.linkage(X, "average", "cosine", backend="cpu")[:, 2].sum()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 
 import numpy as np
@@ -11,10 +12,13 @@ from .._job import Job, Plan
 from .._originals import original
 from .._progress import Report
 from .._scipy_build import scipy_has
+from ..kernels.formulas.kinds import Fold
 from . import by_rows, cpu
 
 _SECONDS_PER_PAIR = 25e-9
-_SECONDS_PER_TERM = 0.6e-9
+_SECONDS_PER_TERM = 0.4e-9
+_SECONDS_PER_BIT = 1.5e-9
+_SECONDS_PER_CALL = 0.7e-6
 
 _seconds_spent = 0.0
 
@@ -34,9 +38,12 @@ def plans(job: Job) -> list[Plan]:
         return []
     # SciPy holds the distances, a working copy of them and a mask of the finite ones.
     host_bytes = (17 if job.method else 8) * job.pairs + host_floats_bytes(job.data) + 200 * job.n
-    per_pair = _SECONDS_PER_TERM * job.d + (_SECONDS_PER_PAIR if job.method else 0.0)
+    per_pair = _seconds_per_distance(job) + (_SECONDS_PER_PAIR if job.method else 0.0)
     # Counting earlier calls moves a loop of small jobs to our kernels once they would have paid.
     seconds = 2e-4 + per_pair * job.pairs + _seconds_spent
+    # A call must break ties in the same way whether or not our kernels happen to be loaded.
+    if not job.match_scipy and not cpu.follows_scipy(job):
+        seconds = math.inf
     return [Plan("scipy", "scipy", host_bytes, 0, seconds, "SciPy needs no start-up")]
 
 
@@ -79,6 +86,15 @@ def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
 
 def group_sums(job: Job, groups: np.ndarray, report: Report) -> np.ndarray:
     return by_rows.group_sums(job, groups, report)
+
+
+def _seconds_per_distance(job: Job) -> float:
+    if job.distance is None:
+        return 0.0
+    if isinstance(job.distance.formula, Fold):
+        return job.d * (_SECONDS_PER_BIT if job.distance.formula.packed else _SECONDS_PER_TERM)
+    own = job.distance.metric is None  # called from Python, jitted or not
+    return cpu.costs.seconds_per_distance(job) + own * _SECONDS_PER_CALL
 
 
 def _is_tree(Z: np.ndarray) -> bool:

@@ -11,5 +11,5 @@ def to_linkage(pairs: np.ndarray, heights: np.ndarray, method: Method) -> np.nda
     """`pairs[k]` holds one input row from each cluster of merge k, in the order of merging."""
     from ..kernels.cpu.union import label
 
-    order = np.argsort(heights, kind="stable") if method.monotone else np.arange(len(heights))
+    order = heights.argsort(kind="stable") if method.monotone else np.arange(len(heights))
     return label(np.ascontiguousarray(pairs, dtype=np.int64), heights, order, method.sided)

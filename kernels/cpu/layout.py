@@ -1,5 +1,7 @@
 """Sizes that both the kernels and the planner need. Imports no compiler."""
 
+import functools
+
 #: Arrays are padded to a multiple of this many columns, which is a whole number of any tile.
 CHUNK = 64
 #: A thread works through this many columns at a time.
@@ -19,6 +21,7 @@ def row_stride(columns: int) -> int:
     return padded(columns) + 8
 
 
+@functools.lru_cache(maxsize=64)
 def arena_length(n: int, order: str, shares_triangle: bool = False) -> int:
     """The float64 cells that the rows of a `Table` can need, on any data.
 

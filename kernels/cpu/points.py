@@ -79,7 +79,7 @@ def _to_panels(groups: list[np.ndarray], panels: np.ndarray) -> None:
     panels[whole:] = 0
     for rows in groups:
         depth = rows.shape[1]
-        target = panels[:, k : k + depth].transpose(0, 2, 1)
+        target = panels[:, k : k + depth].swapaxes(1, 2)
         target[:whole] = rows[: whole * side].reshape(whole, side, depth)
         if rest:
             target[whole, :rest] = rows[whole * side :]

@@ -40,6 +40,11 @@ def plans(job: Job) -> list[Plan]:
     return found
 
 
+def follows_scipy(job: Job) -> bool:
+    """Whether the fastest engine for the job is one that gives SciPy's Z."""
+    return min(plans(job), key=lambda plan: plan.seconds).algorithm not in means.ALGORITHMS.values()
+
+
 def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
     assert job.method
     if plan.algorithm in means.ALGORITHMS.values():

@@ -61,7 +61,7 @@ def core_seconds(job: Job, stored: bool) -> float:
     else:
         distances = seconds_per_distance(job, tiled=False) * _PASSES[job.method.order]
     merging = _MERGE_SECONDS[job.method.order] + _WARD_SECONDS * (job.method.name == "ward")
-    return job.pairs * (distances + merging)
+    return job.pairs * (distances + merging) + stored * _CALL_SECONDS
 
 
 def share_of_distances(job: Job) -> float:

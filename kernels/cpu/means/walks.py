@@ -67,7 +67,7 @@ def follow_chain(c: Clusters, space: Any, walk: Walk, chain: Chain, until: int, 
         top = state[_DEPTH] - 1
         i = signed(chain.ids[top])
         clear(lists, i, chain.links[top])
-        work -= 1 + _search(c, space, walk, i, (1, 0))
+        work -= 1 + search_in(c, space, walk, i, (1, 0))
         j = lists.ids[i, 0]
         # Only rounding can make a cluster further down the chain seem the nearer.
         if j != NOBODY and not chain.held[j]:
@@ -76,7 +76,7 @@ def follow_chain(c: Clusters, space: Any, walk: Walk, chain: Chain, until: int, 
         j = chain.ids[top - 1]
         chain.held[i] = chain.held[j] = False
         state[_DEPTH] -= 2
-        _merge(c, space, walk, min(i, j), max(i, j), chain.links[top])
+        merge_in(c, space, walk, min(i, j), max(i, j), chain.links[top])
 
 
 @kernel
@@ -98,10 +98,10 @@ def take_cheapest(c: Clusters, space: Any, walk: Walk, queue: Queue, until: int,
             change(heap, i, key)
             continue
         if j != NOBODY:
-            _merge(c, space, walk, i, signed(j), key)
+            merge_in(c, space, walk, i, signed(j), key)
             born[i] = state[MERGES]
         clear(lists, i, math.inf)
-        work -= _search(c, space, walk, i, (born[i] + 1, _NEVER))
+        work -= search_in(c, space, walk, i, (born[i] + 1, _NEVER))
         change(heap, i, lists.keys[i, 0])
 
 
@@ -127,25 +127,25 @@ def _extend(walk: Walk, chain: Chain, i: int, link: float) -> None:
 
 
 @inline
-def _merge(c: Clusters, space: Any, walk: Walk, a: int, b: int, cost: float) -> None:
+def merge_in(c: Clusters, space: Any, walk: Walk, a: int, b: int, cost: float) -> None:
     k = walk.state[MERGES]
     walk.pairs[k, 0], walk.pairs[k, 1], walk.costs[k] = a, b, cost
     walk.state[MERGES] += 1
     unite(c, a, b)
     for i in (a, b):
-        _reseat(c, space, i, k + 1)
+        reseat_in(c, space, i, k + 1)
 
 
-def _search(c: Clusters, space: Any, walk: Walk, i: int, skip: tuple[int, int]) -> int:
+def search_in(c: Clusters, space: Any, walk: Walk, i: int, skip: tuple[int, int]) -> int:
     raise NotImplementedError("only kernels call this")
 
 
-def _reseat(c: Clusters, space: Any, i: int, tag: int) -> None:
+def reseat_in(c: Clusters, space: Any, i: int, tag: int) -> None:
     raise NotImplementedError("only kernels call this")
 
 
-@overload(_search, strict=False, jit_options={"_nrt": False, "forceinline": True})
-def _search_in(c: Any, space: Any, walk: Any, i: Any, skip: Any) -> Any:
+@overload(search_in, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _searcher_for(c: Any, space: Any, walk: Any, i: Any, skip: Any) -> Any:
     if space.instance_class is Boxes:
         return lambda c, space, walk, i, skip: boxes.search(
             c, space, walk.lists, i, skip, walk.stack
@@ -153,7 +153,7 @@ def _search_in(c: Any, space: Any, walk: Any, i: Any, skip: Any) -> Any:
     return lambda c, space, walk, i, skip: roster.search(c, space, walk.lists, i, skip)
 
 
-@overload(_reseat, strict=False, jit_options={"_nrt": False, "forceinline": True})
-def _reseat_in(c: Any, space: Any, i: Any, tag: Any) -> Any:
+@overload(reseat_in, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _reseater_for(c: Any, space: Any, i: Any, tag: Any) -> Any:
     reseat_one = (boxes if space.instance_class is Boxes else roster).reseat_one
     return lambda c, space, i, tag: reseat_one(c, space, i, tag)

@@ -18,7 +18,7 @@ from ..chain import Chain, push, tidy
 from ..jit import helper, inline, kernel
 from ..means.clusters import NOBODY, Clusters, cost, signed
 from ..means.shortlists import Shortlists, clear, radius
-from ..means.walks import MERGES, Walk, _merge, _reseat, _search
+from ..means.walks import MERGES, Walk, merge_in, reseat_in, search_in
 from ..source import DEAD
 from .unwind import Solver, between
 
@@ -94,7 +94,7 @@ def _list_ties(c: Clusters, space: Any, walk: Walk, g: Guided, x: int, previous:
     limit = math.inf if previous == NOBODY else _band(c, s, i, cost(c, i, g.seat[previous]))
     for lists in (walk.lists, g.wide):
         clear(lists, i, limit)
-        visits += _search(c, space, Walk(walk.state, lists, *walk[2:]), i, (1, 0))
+        visits += search_in(c, space, Walk(walk.state, lists, *walk[2:]), i, (1, 0))
         limit = min(limit, _band(c, s, i, lists.keys[i, 0]))
         if radius(lists, i) >= limit:
             while lists.keys[i, s.ties] < limit:
@@ -172,11 +172,11 @@ def _merge_pair(c: Clusters, space: Any, walk: Walk, g: Guided, x: int, y: int) 
         kept, freed = freed, kept
     g.seat[y], g.sitter[kept] = kept, y
     if twin == NOBODY or g.queued[twin] == NOBODY:
-        _merge(c, space, walk, kept, freed, 0.0)
+        merge_in(c, space, walk, kept, freed, 0.0)
         return pairs
     # The freed seat has the right mean and size for the next equal row.
     row = g.sitter[freed] = g.queued[twin]
     g.seat[row], g.queued[twin] = freed, g.behind[row]
     c.sizes[kept], c.give[kept] = nodes[new].size, 0.5 / nodes[new].size
-    _reseat(c, space, kept, 0)
+    reseat_in(c, space, kept, 0)
     return pairs

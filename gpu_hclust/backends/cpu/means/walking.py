@@ -27,7 +27,9 @@ _SMALL_TREE = 256  # a smaller one is not worth rebuilding
 def by_chain(space: Tree | Products, live: int, report: Report) -> Merges:
     n = len(space.clusters.means)
     walk = walks.make_walk(make_lists(n, 1), live - 1)
-    return _run(walks.follow_chain, space, walk, walks.make_chain(n), np.zeros(n, np.int32), report)
+    return run_walk(
+        walks.follow_chain, space, walk, walks.make_chain(n), np.zeros(n, np.int32), report
+    )
 
 
 def by_cheapest(space: Tree | Products, report: Report) -> Merges:
@@ -36,10 +38,10 @@ def by_cheapest(space: Tree | Products, report: Report) -> Merges:
     lists.keys[:] = math.inf
     space.fill(points, lists, stage(report, 0, 0.2))
     walk, queue = walks.make_walk(lists, len(points) - 1), walks.make_queue(lists)
-    return _run(walks.take_cheapest, space, walk, queue, queue.born, stage(report, 0.2, 1))
+    return run_walk(walks.take_cheapest, space, walk, queue, queue.born, stage(report, 0.2, 1))
 
 
-def _run(
+def run_walk(
     engine: Callable[..., None],
     space: Tree | Products,
     walk: walks.Walk,

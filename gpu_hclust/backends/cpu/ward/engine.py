@@ -70,7 +70,7 @@ def merges(job: Job, may_give_up: bool, report: Report) -> Merges:
 
         seats = len(start.rows)
         walk = walks.make_walk(_one_list(seats, _SHORT_LIST), seats - 1)
-        walking._run(guided.follow, space, walk, g, np.zeros(seats, np.int32), between_slices)
+        walking.run_walk(guided.follow, space, walk, g, np.zeros(seats, np.int32), between_slices)
         values.settle_heights(len(nodes))
     heights = nodes["height"][job.n :].copy()
     if not np.isfinite(heights).all():
