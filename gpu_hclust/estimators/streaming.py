@@ -86,7 +86,9 @@ class Search:
 
         count = len(self.representatives)
         rows = np.concatenate([self.representatives[np.arange(padded(count)) % count], block])
-        job = distance_job(rows, self.metric, self.params)
+        # Roots change no order, and would take most of the time.
+        metric = "sqeuclidean" if self.metric == "euclidean" else self.metric
+        job = distance_job(rows, metric, self.params)
         assert job.distance
         if job.distance.formula:
             return passes.nearest(job, count)
