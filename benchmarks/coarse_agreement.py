@@ -45,11 +45,13 @@ def stability(X: np.ndarray, exact: np.ndarray, method: str, k: int) -> str:
 
 
 def spread(scores: list[float]) -> str:
-    return " to ".join(dict.fromkeys(f"{score:.2f}" for score in (min(scores), max(scores))))
+    return " to ".join(dict.fromkeys(f"{score:z.2f}" for score in (min(scores), max(scores))))
 
 
 def main() -> None:
-    print("| data | shape | linkage | k | representatives | k-means | sample | exact, 99% of rows |")
+    print(
+        "| data | shape | linkage | k | representatives | k-means | sample | exact, 99% of rows |"
+    )
     print("| --- " * 8 + "|")
     for name, X, method, k in cases():
         exact, size = gh.cut(gh.linkage(X, method), k), len(X) // 10

@@ -92,8 +92,7 @@ def _view(y: Any) -> Any:
         return adopt(y)
     if is_sparse(y):
         raise TypeError(
-            "Only linkage, linkage_vector and pdist take sparse input. Pass X.toarray(), or the "
-            "distances from pdist(X)."
+            "This call takes no sparse input. Pass X.toarray(), or the distances from pdist(X)."
         )
     masked = sys.modules.get("numpy.ma")
     if masked and masked.is_masked(y):

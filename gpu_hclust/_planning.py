@@ -69,6 +69,8 @@ def first_that_fits(job: Job, plans: Iterable[Plan], task: str, advice: str) -> 
     for plan in plans:
         if (shortage := _shortage(job, plan, get_config()["memory_limit"])) is None:
             return plan
+    if shortage is None:
+        raise ValueError(f"{task} cannot run on this backend. Use backend='cpu'.")
     raise InsufficientMemoryError(f"{task} of {job.n:,} rows {shortage}. {advice}")
 
 

@@ -18,7 +18,7 @@ from .._values import explain_fault, pair_distance
 def distance_job(y: Any, metric: MetricLike, metric_params: Mapping[str, Any] | None) -> Job:
     """A job with no method, for anything that `linkage` takes."""
     options: dict[str, Any] = {"match_scipy": False, "dtype": "float64", "sample_weight": None}
-    job = linkage_job(y, "single", metric, metric_params=metric_params, **options)
+    job = linkage_job(y, "single", metric, metric_params=metric_params, sparse_ok=True, **options)
     return replace(job, method=None)
 
 

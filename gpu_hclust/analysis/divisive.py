@@ -28,7 +28,8 @@ def divisive(
     """Build a tree from the top, by splitting each cluster in two until single rows are left.
 
     It runs on the CPU, in time that grows with n². Memory grows with n, except that dear
-    distances are stored when there is room, and those that only SciPy computes always are.
+    distances are stored when there is room, and those of sparse rows, or that only SciPy
+    computes, always are.
 
     Parameters
     ----------
@@ -60,7 +61,7 @@ def divisive(
 
     from ..backends.cpu import divisive as engine
 
-    advice = "Use fewer rows, or observations with a built-in metric, which need no matrix."
+    advice = "Use fewer rows, or dense rows with a built-in metric, which need no matrix."
     plan = first_that_fits(job, engine.plans(job), "divisive clustering", advice)
     check_values(job)
     with Progress(progress, f"{method} splits") as report:

@@ -48,7 +48,7 @@ class Suggestion(Tabular):
         The middle and the length of the range of heights at which a cut gives k clusters, and
         that length as a share of the range's top.
     silhouette, wcss : ndarray or None
-        The mean silhouette, given `X`; the within-cluster sum of squares, given observations.
+        The mean silhouette, given `X`; the within-cluster sum of squares, given dense rows.
     smallest : ndarray
         The rows in the smallest cluster.
     """
@@ -149,7 +149,7 @@ def suggest_k(
         silhouette = _silhouettes(job, cuts, sample_size, backend, progress)[counts]
         if not np.isnan(silhouette).all():
             picks["silhouette"] = int(counts[np.nanargmax(silhouette)])
-        if job.distance:
+        if job.distance and not job.sparse:
             squares = criteria.within_squares(job.data, cuts)
             wcss, euclidean = squares[counts], job.distance.spec in _EUCLIDEAN
             picks |= _elbow(squares, modest)
@@ -209,7 +209,7 @@ def _decide(picks: dict[str, int], euclidean: bool) -> tuple[int, str]:
     if "silhouette" not in picks:
         return picks["gap"], "the widest relative gap, as there are no silhouettes"
     if not euclidean:
-        return picks["silhouette"], "the best silhouette, which decides unless rows are Euclidean"
+        return picks["silhouette"], "the best silhouette, as sums of squares do not apply here"
     if picks["gap"] == picks.get("elbow"):
         return picks["gap"], "the gap and the elbow agree"
     return picks["silhouette"], "the best silhouette, as the gap and the elbow do not agree"

@@ -21,7 +21,7 @@ Row = tuple[int, list[str]]
 
 _DELIMITERS = "\t;|,"
 _NUMBER = re.compile(f"{number_pattern('.')}|{number_pattern(',')}|^(?i:true|false)$")
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _SAMPLE_LETTERS = 200, 5000
 _CELLS_PER_BATCH = 1 << 16
 _YEARS = (1800, 2200)
 _ENCODING_HINT = "Pass its encoding, as in --encoding cp1252 or utf-16, or save it as UTF-8 CSV."
@@ -81,9 +81,10 @@ def _delimiter(sample: list[str]) -> str:
     """Of those that split most lines, the one that leaves the most text in whole numbers."""
     if any("\0" in line for line in sample):
         raise ValueError(f"The file holds NUL bytes, so it is not plain text. {_ENCODING_HINT}")
+    starts = [line[:_SAMPLE_LETTERS] for line in sample if line.strip()]
     scores: dict[str, int] = {}
     for delimiter in _DELIMITERS + " ":
-        rows = [next(_reader([line], delimiter, False)) for line in sample if line.strip()]
+        rows = [next(_reader([start], delimiter, False)) for start in starts]
         if rows and statistics.median_high(map(len, rows)) > 1 and (delimiter != " " or not scores):
             scores[delimiter] = sum(len(c) for row in rows for c in row if _is_number(c))
     return max(scores, key=scores.__getitem__, default=",")

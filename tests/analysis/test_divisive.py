@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy
+from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist, squareform
 
 import gpu_hclust as gh
@@ -108,6 +109,13 @@ def test_short_slices_and_threads_change_nothing(method, monkeypatch):
 def test_given_distances_longer_than_a_block(method):
     X = datasets.blobs(BLOCK + 200, 3)
     np.testing.assert_array_equal(divisive(pdist(X), method), divisive(X, method))
+
+
+def test_sparse_rows_give_the_dense_tree():
+    X = datasets.bits(140, 50) * datasets.blobs(140, 50)
+    np.testing.assert_array_equal(
+        divisive(csr_array(X), metric="cosine"), divisive(X, metric="cosine")
+    )
 
 
 def test_diana_on_the_example_of_kaufman_and_rousseeuw():

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy
+from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist, squareform
 from sklearn.datasets import make_blobs
 from sklearn.metrics import silhouette_score
@@ -49,6 +50,17 @@ def test_silhouettes_under_the_trees_metric(backend, metric):
     Z = hierarchy.linkage(distances, "complete")
     result = gh.suggest_k(Z, X, [2, 9], metric, metric_params=params, backend=backend)
     assert_silhouettes(result, Z, distances)
+
+
+def test_sparse_rows(backend):
+    X = datasets.bits(140, 50) * datasets.blobs(140, 50)
+    Z = hierarchy.linkage(X, "average", "cosine")
+    if backend == "scipy":
+        with pytest.raises(ValueError, match="backend='cpu'"):
+            gh.suggest_k(Z, csr_array(X), metric="cosine", backend=backend)
+        return
+    result = gh.suggest_k(Z, csr_array(X), [2, 6], "cosine", backend=backend)
+    assert_silhouettes(result, Z, pdist(X, "cosine"))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float16])

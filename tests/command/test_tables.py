@@ -92,6 +92,10 @@ def test_a_column_that_may_be_an_id_draws_a_warning(read):
     assert "--id-column" in table.notes[-1]
 
 
+def test_lines_longer_than_the_csv_modules_limit_on_a_cell(read):
+    assert read((",".join(["0." + "3" * 98] * 1500) + "\n") * 2).values.shape == (2, 1500)
+
+
 def test_columns_can_be_chosen(read):
     text = "id,a,b,c\n1,2,3,4\n5,6,7,oops\n"
     assert read(text, Choice(exclude=["c"])).values.tolist() == [[2, 3], [6, 7]]

@@ -27,7 +27,7 @@ _SECONDS_PER_COLUMN = 1e-9  # of a step, besides the source's share
 
 def plans(job: Job) -> list[Plan]:
     """Fastest first."""
-    in_place = costs.readable_in_place(job)
+    in_place = costs.readable_in_place(job) and not job.sparse
     storing = [True] * (not in_place or costs.seconds_per_distance(job) > _CHEAP_SECONDS)
     scratch = 24 * job.n * thread_limit()
     return [
