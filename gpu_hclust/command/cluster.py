@@ -24,6 +24,7 @@ from .table import Choice, Table, listed, read_table
 Say = Callable[[object], None]
 
 _MOST_SILHOUETTE_ROWS = 50_000
+_MANY_ROWS = 100_000
 _SIZES_SHOWN = 20
 _STANDARD_OUTPUT = Path("-")
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -42,6 +43,10 @@ def cluster(args: Namespace) -> None:
     if method in DIVISIVE_METHODS:
         Z = divisive(table.values, method, metric)
     else:
+        if len(table.values) > _MANY_ROWS and not (args.fast or args.precomputed):
+            say(
+                "Matching SciPy's last bits takes long on this many rows; --fast may be far sooner."
+            )
         Z = linkage(table.values, method, metric, backend=args.backend, match_scipy=not args.fast)
     say(f"Built the {method} tree of {len(Z) + 1:,} rows, on {metric} distances.")
 
