@@ -116,7 +116,7 @@ def _fold_fill(fold: Fold) -> Any:
         for j in range(lo, hi, panels * PANEL):
             # The next panels come from main memory, so each tile asks for its share of them.
             coming = shifted(pointer(s.data, np.float64), (j + panels * PANEL) * s.depth)
-            for r in range(0, rows, band):
+            for r in range(0, min(rows, j + panels * PANEL - x), band):
                 for line in range(lines):
                     prefetch(shifted(coming, (r // band * lines + line) * PANEL))
                 tile(operands, x + r, j, shifted(out, r * stride + j - lo), stride)

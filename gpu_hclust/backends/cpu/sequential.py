@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._job import Job
 from ..._progress import Report, stage
-from ...kernels.cpu import chain, crew, generic, spanning, sweep
+from ...kernels.cpu import chain, generic, spanning, sweep
 from ...kernels.cpu.layout import CHUNK, arena_length, row_stride
 from ...kernels.cpu.machine import aligned
 from ...kernels.cpu.matrix import Triangle
@@ -99,14 +99,9 @@ def _advance(
     if parts == 1:
         engine.advance(table, state, steps)
         return
-    # Compile both sides first, so that no thread spins while another compiles.
-    engine.advance(table, state, 0)
-    crew.dismiss(table.posts)
-    sweep.serve(table.sweep, table.posts, 1)
-    crew.summon(table.posts)
+    advance = functools.partial(engine.advance, table, state)
     serve = functools.partial(sweep.serve, table.sweep, table.posts)
-    with workers.helping(serve, parts - 1, lambda: crew.dismiss(table.posts)):
-        engine.advance(table, state, steps)
+    workers.lead(advance, steps, serve, table.posts, parts)
 
 
 def _squeeze(engine: Any, table: Table, state: Any, source: Source, workers: Workers) -> None:

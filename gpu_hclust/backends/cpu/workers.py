@@ -10,9 +10,9 @@ import functools
 import itertools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from ..._config import setting
@@ -59,27 +59,38 @@ class Workers:
         others = len(_running) - 1
         return max(1, min(self.limit, _cores() // (others + 1))) if others > 0 else self.limit
 
-    @contextmanager
-    def helping(
-        self, helper: Callable[[int], object], count: int, stop: Callable[[], object]
-    ) -> Iterator[None]:
-        """Run `helper(1)` to `helper(count)` beside the block. `stop` must make them return."""
-        if count and not self._pool:
-            self._pool = ThreadPoolExecutor(self.limit - 1, "gpu_hclust")
+    def _start(self, helper: Callable[[int], object], count: int) -> list[Future[object]]:
+        """Start `helper(1)` to `helper(count)`."""
         # A submit that fails may still run, so the futures are made here.
         futures: list[Future[object]] = [Future() for _ in range(count)]
+        # Where no thread can start, under ulimit say, the caller does all the work.
+        with suppress(RuntimeError):
+            for k, future in enumerate(futures, 1):
+                self._pool = self._pool or ThreadPoolExecutor(self.limit - 1, "gpu_hclust")
+                self._pool.submit(_fulfil, future, helper, k)
+        return futures
+
+    def lead(
+        self,
+        advance: Callable[[int], object],
+        steps: int,
+        serve: Callable[[int], object],
+        posts: Any,
+        parts: int,
+    ) -> None:
+        """Run `advance(steps)` while other threads `serve` parts 1 and up; see `crew`."""
+        from ...kernels.cpu import crew
+
+        # Compile both sides first, so that no thread spins while another compiles.
+        advance(0)
+        serve(1)
         try:
-            # Where no thread can start, under ulimit say, the caller does all the work.
-            with suppress(RuntimeError):
-                for k, future in enumerate(futures, 1):
-                    assert self._pool
-                    self._pool.submit(_fulfil, future, helper, k)
-            yield
+            crew.summon(posts)
+            self._start(serve, parts - 1)
+            advance(steps)
         finally:
-            stop()
-        for future in futures:
-            if not future.cancel():
-                future.result()
+            # A helper holds no part by now, so one that is slow to leave is not waited for.
+            crew.dismiss(posts)
 
     def each(
         self, work: Callable[[T], object], items: Iterable[T], then: Callable[[T], Any] = id
@@ -104,8 +115,14 @@ class Workers:
                 if worker == 0:
                     then(taken[0])
 
-        with self.helping(drain, self.share - 1, stopped.set):
+        try:
+            futures = self._start(drain, self.share - 1)
             drain(0)
+        finally:
+            stopped.set()
+        for future in futures:
+            if not future.cancel():
+                future.result()
 
 
 def _fulfil(future: Future[object], helper: Callable[[int], object], k: int) -> None:

@@ -11,7 +11,7 @@ from ..._arrays import host_floats_bytes, on_device
 from ..._job import Job, Plan
 from ...kernels.formulas.kinds import Fold, RowFunction
 from .. import means
-from ..cpu.costs import depth
+from ..cpu.costs import depth, start_up_seconds
 from . import layout, prices
 from .distances import (
     BAND_CELLS,
@@ -46,7 +46,7 @@ _SLACK_BYTES = 32 << 20
 
 def plans(job: Job) -> list[Plan]:
     host, device, seconds = _input_costs(job)
-    seconds += _start_seconds()
+    seconds += _start_seconds(job)
     formula = job.distance.formula if job.distance else None
     terms = job.pairs * depth(job)
     more_host, filling = 0, _TILE_SECONDS_PER_TERM * terms
@@ -85,7 +85,10 @@ def plans(job: Job) -> list[Plan]:
     return found
 
 
-def _start_seconds() -> float:
+def _start_seconds(job: Job) -> float:
+    if job.method and not job.match_scipy:
+        # Backends break ties differently here, so what is loaded already must not sway `auto`.
+        return _COLD_SECONDS + start_up_seconds()
     return _CALL_SECONDS if Device.started else _COLD_SECONDS
 
 
@@ -106,7 +109,7 @@ def _on_means(job: Job, method: str) -> Plan:
     searching = _SEARCHED_PAIRS * n * n * prices.pair_seconds(d) + 4 * n * prices.list_seconds(d)
     crossing = 8 * n * d * (1 + on_device(job.data)) / _BUS_BYTES_PER_SECOND
     preparing = n * (2e-7 + 3e-9 * d)
-    seconds = _start_seconds() + preparing + crossing + searching + _rounds_seconds(n)
+    seconds = _start_seconds(job) + preparing + crossing + searching + _rounds_seconds(n)
     host = means.start_bytes(job) + _LISTS_HOST_BYTES_PER_ROW * n
     if job.distance and job.distance.name == "seuclidean":  # NumPy estimates the variances
         host += host_floats_bytes(job.data) + 8 * n * d

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ...._progress import Report, stage
-from ....kernels.cpu import crew
 from ....kernels.cpu.means import roster, walks
 from ....kernels.cpu.means.clusters import roots
 from ....kernels.cpu.means.shortlists import make_lists
@@ -81,10 +80,4 @@ def _with_crew(
     if parts <= 1:
         advance(work)
         return
-    # Compile both sides first, so that no thread spins while another compiles.
-    advance(0)
-    roster.serve(rows, 1)
-    crew.summon(rows.posts)
-    serve = functools.partial(roster.serve, rows)
-    with workers.helping(serve, parts - 1, lambda: crew.dismiss(rows.posts)):
-        advance(work)
+    workers.lead(advance, work, functools.partial(roster.serve, rows), rows.posts, parts)
