@@ -6,7 +6,7 @@ import pytest
 
 import gpu_hclust as gh
 from gpu_hclust.__main__ import main
-from tests.drop_in.processes import python
+from tests.processes import python
 
 SMALL_CALLS = """
 import sys

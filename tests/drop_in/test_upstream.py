@@ -7,7 +7,7 @@ import pytest
 import scipy
 import sklearn
 
-from tests.drop_in.processes import python
+from tests.processes import python
 
 
 @pytest.mark.parametrize(
