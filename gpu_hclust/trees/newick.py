@@ -12,8 +12,9 @@ from .tree import check_tree
 
 # Readers turn a bare underscore into a blank, and NEXUS readers split at the other marks.
 _BARE = re.compile(r"""[^\s()\[\]{}:;,'"=_]+""")
-# The format has no way to write a line break, and Biopython misreads the others once quoted.
-_UNWRITABLE = re.compile(r"[\r\n]|\A'|\\'|\\\Z")
+# The format has no way to write a line break. Biopython drops a leading apostrophe, and takes an
+# unpaired backslash before a quote for an escape.
+_UNWRITABLE = re.compile(r"[\r\n]|\A'|(?<!\\)(\\\\)*\\('|\Z)")
 
 
 def to_newick(Z: Any, labels: Iterable[Any] | None = None) -> str:
@@ -29,7 +30,7 @@ def to_newick(Z: Any, labels: Iterable[Any] | None = None) -> str:
     labels : iterable of length n, optional
         The leaves' names, quoted as needed; by default their row numbers. A name that would not
         read back is refused: one that holds a line break, starts with an apostrophe, or would
-        put a backslash before a quote.
+        put an unpaired backslash before a quote.
 
     Examples
     --------

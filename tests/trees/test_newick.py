@@ -43,7 +43,13 @@ def test_any_depth():
     assert gh.to_newick(ladder(5000)).count("(") == 4999
 
 
-@pytest.mark.parametrize("label", ["a\nb", "'a", "a b\\", "a\\'b"])
+@pytest.mark.parametrize("label", ["a b\\\\", "a\\\\'b", "a\\", "a\\ b"])
+def test_backslashes_that_escape_no_quote_are_written(label):
+    leaves = read(gh.to_newick([[0, 1, 1, 2]], [label, "c d"])).get_terminals()
+    assert [leaf.name for leaf in leaves] == [label, "c d"]
+
+
+@pytest.mark.parametrize("label", ["a b\\\\\\", "a\nb", "'a", "a b\\", "a\\'b"])
 def test_a_label_that_would_change_is_refused(label):
     with pytest.raises(ValueError, match="would not read back"):
         gh.to_newick(ladder(2), [label, "b"])
