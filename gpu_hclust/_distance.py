@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import functools
-import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._arrays import as_array, host_floats, is_sparse, located
+from ._own_metric import compilable
 from ._scipy_build import matching_variant
 from .kernels.formulas.kinds import Fold, Metric, RowFunction, SparseFold
 from .kernels.formulas.metrics import METRICS, WEIGHTED_EUCLIDEAN
@@ -66,6 +65,12 @@ class Distance:
         if not metric or not metric.estimate or metric.estimate[0] in self.params:
             return self.params
         key, estimate = metric.estimate
+        n, d = X.shape
+        if key == "VI" and n <= d:  # rounding would hide that from NumPy
+            raise ValueError(
+                f"The covariance matrix of {n} rows in {d} columns is singular. The "
+                f"{metric.name} distance needs at least {d + 1} rows, or VI."
+            )
         try:
             with np.errstate(all="ignore"):
                 return {**self.params, key: estimate(host_floats(X))}
@@ -99,7 +104,7 @@ def resolve(
         return _on_sparse(metric, params, X, match_scipy)
     if callable(metric):
         params = dict(params or {})
-        return Distance(metric, params, None, _compiled(metric, params, match_scipy))
+        return Distance(metric, params, None, compilable(metric, params, match_scipy))
     named = lookup(metric)
     params = _checked_params(named, params or {}, d)
     if named.name == "minkowski" and params.setdefault("p", 2.0) in _MINKOWSKI_SHORTCUTS:
@@ -179,40 +184,3 @@ def _checked_params(metric: Metric, given: Mapping[str, Any], d: int) -> dict[st
             raise ValueError("The weights w must be non-negative.")
         params[key] = array.item() if key == "p" else array.reshape(shape)
     return params
-
-
-def _compiled(
-    function: Callable[..., Any], params: Mapping[str, Any], match_scipy: bool
-) -> RowFunction | None:
-    """numba sums in another order than NumPy, so compiling a plain function can change bits."""
-    jitted = hasattr(function, "py_func")
-    if not jitted and (match_scipy or not inspect.isfunction(function)):
-        return None
-    bound = inspect.signature(getattr(function, "py_func", function)).bind(None, None, **params)
-    bound.apply_defaults()
-    if bound.kwargs:
-        return None
-    formula = RowFunction(function, builtin=False, arguments=bound.args[2:])
-    return formula if jitted or _numba_accepts(function, _types(formula.arguments)) else None
-
-
-def _types(arguments: tuple[Any, ...]) -> tuple[Any, ...] | None:
-    import numba
-
-    try:
-        return tuple(numba.typeof(argument) for argument in arguments)
-    except ValueError:
-        return None
-
-
-@functools.lru_cache(maxsize=32)
-def _numba_accepts(function: Callable[..., Any], types: tuple[Any, ...] | None) -> bool:
-    import numba
-
-    if types is None:
-        return False
-    try:
-        numba.njit(function).compile((numba.float64[::1], numba.float64[::1], *types))
-    except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError):
-        return False
-    return True

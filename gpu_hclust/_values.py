@@ -6,6 +6,7 @@ bring at most one value per row to the host.
 
 from __future__ import annotations
 
+import inspect
 import math
 import warnings
 from collections.abc import Iterator
@@ -32,6 +33,8 @@ def check_values(job: Job) -> None:
             if job.distance.metric:  # a caller's own function may well handle missing values
                 _check_rows(job)
                 _check_estimate(job)
+            elif job.distance.formula and inspect.isfunction(job.distance.spec):
+                pair_distance(job, 0, 1)  # once compiled, it would read past a row without a word
             if job.n == job.d and not job.sparse and _looks_like_distances(job.data):
                 _warn_of_distances()
 
@@ -93,17 +96,12 @@ def _check_rows(job: Job) -> None:
 
 
 def _check_estimate(job: Job) -> None:
-    """Variances and covariances can only be estimated from enough varying data."""
+    """Variances and covariances can only be estimated from columns that vary."""
     assert job.distance
     assert job.distance.metric
     estimate = job.distance.metric.estimate
     if not estimate or estimate[0] in job.distance.params:
         return
-    if estimate[0] == "VI" and job.n <= job.d:
-        raise ValueError(
-            f"The covariance matrix of {job.n} rows in {job.d} columns is singular. The "
-            f"{job.distance.name} distance needs at least {job.d + 1} rows, or VI."
-        )
     constant = to_host(job.data.min(axis=0) == job.data.max(axis=0))
     if constant.any():
         raise ValueError(

@@ -94,7 +94,7 @@ def test_updates_that_overflow(backend, method):
         (np.eye(3, 2), {"metric": "minkowski", "metric_params": {"p": 0}}, "greater than 0"),
         (np.eye(3, 2), {"metric_params": {"w": [1, 2, 3]}}, r"shape \(2,\)"),
         (np.eye(3, 2), {"metric_params": {"w": [1, -2]}}, "non-negative"),
-        (np.eye(2, 3), {"metric": "mahalanobis"}, "at least 4 rows"),
+        (np.eye(3) * 2 + 1, {"metric": "mahalanobis"}, "at least 4 rows"),
         ([[1, 1], [2, 2], [4, 4]], {"metric": "mahalanobis"}, "singular"),
         ([1.0], {"metric_params": {"p": 3}}, "already computed"),
         (np.eye(3, 2), {"backend": "gpu"}, "one of auto, cuda, cpu, scipy"),
@@ -108,6 +108,31 @@ def test_updates_that_overflow(backend, method):
 def test_refusals(y, options, message):
     with pytest.raises(ValueError, match=message):
         gh.linkage(y, **options)
+
+
+def test_pdist_refuses_a_covariance_from_too_few_rows(backend):
+    with pytest.raises(ValueError, match="needs at least 6 rows"):
+        gh.pdist(np.random.default_rng(0).random((4, 5)), "mahalanobis", backend=backend)
+
+
+def test_compiled_metric_sees_the_variables_as_they_are_now():
+    scale = np.ones(1)
+
+    def scaled(u, v):
+        return scale[0] * abs(u[0] - v[0])
+
+    for scale[0] in (1.0, 10.0):
+        Z = gh.linkage([[0.0], [2.0]], "single", scaled, backend="cpu", match_scipy=False)
+        assert Z[0, 2] == 2 * scale[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "error"),
+    [(lambda u, v: u[5] - v[5], IndexError), (lambda u, v: u - v, ValueError)],
+)
+def test_faulty_plain_metric_fails_as_it_would_in_python(function, error):
+    with pytest.raises(error):
+        gh.linkage(np.eye(3, 2), "single", function, backend="cpu", match_scipy=False)
 
 
 def test_unknown_metric_parameter():
