@@ -24,7 +24,7 @@ def as_array(y: Any) -> Any:
         raise ValueError(f"The input must hold numbers, but its dtype is {y.dtype}.")
     try:
         return y.astype(np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"The input must hold numbers only: {error}.") from None
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,13 @@ from contextvars import ContextVar
 from types import EllipsisType
 from typing import Any, TypedDict, cast
 
+import numpy as np
+
 BACKEND_NAMES = ("auto", "cuda", "cpu", "scipy")
+#: Every thread that is asked for may be started, so a slip must not ask for millions.
+MOST_THREADS = 4096
+_MOST = {"threads": MOST_THREADS, "memory_limit": 2**63}
+_NUMBERS = (int, float, np.integer, np.floating)
 _ENVIRONMENT = "GPU_HCLUST_BACKEND"
 
 
@@ -94,9 +99,9 @@ def _checked(**settings: Any) -> dict[str, Any]:
             continue
         if key == "backend":
             changes[key] = check_backend(value)
-        elif isinstance(value, numbers.Real) and value is not True and 1 <= float(value) < 2**63:
-            changes[key] = int(float(value))
+        elif isinstance(value, _NUMBERS) and value is not True and 1 <= value <= _MOST[key]:
+            changes[key] = int(value)
         else:
-            unit = "bytes" if key == "memory_limit" else "threads"
+            unit = "bytes" if key == "memory_limit" else f"threads up to {MOST_THREADS},"
             raise ValueError(f"{key} must be a positive number of {unit} or None, not {value!r}.")
     return changes

@@ -37,6 +37,8 @@ def linkage_job(
 ) -> Job:
     """The job for `y`, or for any input of the given `shape`."""
     rule = lookup_method(method)
+    if not isinstance(metric_params, Mapping | None):
+        raise TypeError(f"metric_params must be a dict or None, not {metric_params!r}.")
     data = (as_rows if sparse_ok else as_array)(y) if shape is None else None
     shape = data.shape if data is not None else shape
     assert shape is not None
@@ -68,7 +70,11 @@ def pdist_job(X: Any, metric: MetricLike, params: Mapping[str, Any]) -> Job:
         raise ValueError(f"pdist needs a 2-dimensional array of rows, not shape {data.shape}.")
     layout, n = _layout(data.shape, precomputed=False)
     d = data.shape[1]
-    return Job(data, layout, n, d, None, resolve(metric, params, data, d, match_scipy=True))
+    distance = resolve(metric, params, data, d, match_scipy=True)
+    if is_sparse(data) and distance.spec == "cosine":
+        # The sparse kernel skips products with zero, which for an infinity would be NaN.
+        data.data[np.isinf(data.data)] = np.nan
+    return Job(data, layout, n, d, None, distance)
 
 
 def check_weights(sample_weight: Any, n: int) -> np.ndarray | None:
@@ -88,9 +94,10 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray | None:
 
 
 def _is_float32(dtype: Any, match_scipy: bool) -> bool:
-    if dtype in ("float64", np.float64, float):
+    named = dtype if isinstance(dtype, str | type | np.dtype) else None
+    if named in ("float64", np.float64, float):
         return False
-    if dtype not in ("float32", np.float32):
+    if named not in ("float32", np.float32):
         raise ValueError(f"dtype must be 'float64' or 'float32', not {dtype!r}.")
     if match_scipy:
         raise ValueError("dtype='float32' cannot give SciPy's bits. Pass match_scipy=False too.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
+import numbers
 import threading
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sized
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from ._config import Config, config_context, get_config
+from ._config import MOST_THREADS, Config, config_context, get_config
 from ._distance import MetricLike
 from ._linkage import linkage, plan
 from ._progress import Progress, ProgressLike
@@ -86,6 +87,8 @@ def linkage_many(
     """
     import joblib
 
+    if not isinstance(inputs, Iterable) or not isinstance(sample_weight, Iterable | None):
+        raise TypeError("inputs, and sample_weight if given, must hold one entry for each tree.")
     count = len(inputs) if isinstance(inputs, Sized) else None
     n_jobs, config = _share_out(n_jobs, inputs)
     call = _Call(uuid.uuid4(), config, count or 1, {"method": method, "metric": metric, **options})
@@ -110,6 +113,10 @@ def _share_out(n_jobs: int | None, inputs: Any) -> tuple[int, Config]:
     local = isinstance(pool, ThreadingBackend)
     if n_jobs is None:
         n_jobs = min(thread_limit(), _useful_threads(inputs)) if local else -1
+    elif (
+        not isinstance(n_jobs, numbers.Integral) or not n_jobs or (local and n_jobs > MOST_THREADS)
+    ):
+        raise ValueError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
     if local or config["threads"] is None:
         config["threads"] = max(1, thread_limit() // pool.effective_n_jobs(n_jobs))
     return n_jobs, config
@@ -156,6 +163,7 @@ class _Call:
     def _bytes(self, y: Any, options: dict[str, Any]) -> int:
         if self.config["memory_limit"] is None and _work(y) <= _WORK_THAT_ALWAYS_FITS:
             return 0
+        y = list(y) if isinstance(y, tuple) else y  # to `plan`, a tuple of integers is a shape
         return plan(y, **{k: v for k, v in options.items() if k != "optimal_ordering"}).host_bytes
 
     def _stop_if_abandoned(self, done: float) -> None:
@@ -192,6 +200,8 @@ _turnstile = _Turnstile()
 
 def _items(inputs: Any, weights: Any) -> Iterator[_Item]:
     if isinstance(inputs, Mapping):
+        if weights is not None and not all(key in weights for key in inputs):
+            raise ValueError("sample_weight must have an entry, or None, for each key of inputs.")
         return (_Item(k, y, None if weights is None else weights[k]) for k, y in inputs.items())
     if weights is None:
         return (_Item(k, y, None) for k, y in enumerate(inputs))

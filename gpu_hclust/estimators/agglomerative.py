@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._distance import resolve
 from ..kernels.formulas.methods import METHODS
 from . import assignment
-from .base import CONSTRAINTS, checked_rows, checked_weights
+from .base import CONSTRAINTS, all_or_nothing, checked_rows, checked_weights
 from .hierarchical import AgglomerationMixin
 
 
@@ -82,17 +82,18 @@ class AgglomerativeClustering(AgglomerationMixin, cluster.AgglomerativeClusterin
         its label from `predict`.
         """
         self._validate_params()
-        X = checked_rows(self, X, ensure_min_samples=2)
-        weights = checked_weights(sample_weight, X)
-        kept = np.ones(len(X), bool) if weights is None else weights > 0
-        self.leaf_rows_ = np.flatnonzero(kept)
-        self._weights = np.ones(len(X)) if weights is None else weights[kept]
-        self._weightless = X[~kept]
-        if self.metric != "precomputed":
-            self._rows = X = X[kept]  # a copy, which later changes to the input cannot reach
-        elif not kept.all() and len(X) == X.shape[1]:
-            X = X[np.ix_(kept, kept)]
-        self._fit_tree(X, None if weights is None else self._weights, self.metric_params)
+        with all_or_nothing(self):
+            X = checked_rows(self, X, ensure_min_samples=2)
+            weights = checked_weights(sample_weight, X)
+            kept = np.ones(len(X), bool) if weights is None else weights > 0
+            self.leaf_rows_ = np.flatnonzero(kept)
+            self._weights = np.ones(len(X)) if weights is None else weights[kept]
+            self._weightless = X[~kept]
+            if self.metric != "precomputed":
+                self._rows = X = X[kept]  # a copy, which later changes to the input cannot reach
+            elif not kept.all() and len(X) == X.shape[1]:
+                X = X[np.ix_(kept, kept)]
+            self._fit_tree(X, None if weights is None else self._weights, self.metric_params)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
@@ -150,4 +151,5 @@ class AgglomerativeClustering(AgglomerationMixin, cluster.AgglomerativeClusterin
 
 
 def _units(rows: np.ndarray) -> np.ndarray:
+    rows = rows / np.abs(rows).max(axis=1, keepdims=True)  # so that no square leaves the range
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)

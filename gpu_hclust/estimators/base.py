@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import heapq
 import numbers
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -35,10 +37,23 @@ def checked_rows(estimator: Any, X: Any, **options: Any) -> np.ndarray:
     if lives_on_gpu(X) or hasattr(X, "requires_grad"):
         X = to_host(as_array(X))
     try:
-        return validate_data(estimator, X, **options)
+        rows = validate_data(estimator, X, **options)
     except ValueError:
         if hasattr(X, "dtypes"):
             as_array(X)
+        raise
+    return as_array(rows)  # scikit-learn lets dates through
+
+
+@contextmanager
+def all_or_nothing(estimator: Any) -> Iterator[None]:
+    """A fit that fails leaves the last one whole, or its labels would meet the new rows."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
         raise
 
 

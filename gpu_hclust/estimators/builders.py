@@ -23,6 +23,7 @@ _SAME_IN_SKLEARN = (
     *("canberra", "hamming", "jaccard", "rogerstanimoto", "russellrao"),
 )
 _OTHER_IN_SKLEARN = ("braycurtis", "dice", "matching", "sokalsneath", "haversine")
+_NO_OVERFLOW = 1e140
 
 
 def free_tree(
@@ -58,8 +59,10 @@ def free_tree(
     )
     plan = choose(job, backend)
     if by_prim and match_scipy and metric in _SAME_IN_SKLEARN:
-        if plan.backend == "scipy":
+        # scikit-learn does not notice when distances overflow.
+        if plan.backend == "scipy" and max(float(X.max()), -float(X.min())) < _NO_OVERFLOW:
             return _sklearn_single(X, metric)
+        plan = choose(job, "cpu") if plan.backend == "scipy" else plan
         assert job.method
         job = replace(job, method=replace(job.method, sided=True))
     return build(job, plan, None)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn import cluster
 
-from .base import CONSTRAINTS, checked_rows, checked_weights
+from .base import CONSTRAINTS, all_or_nothing, checked_rows, checked_weights
 from .hierarchical import AgglomerationMixin
 
 
@@ -64,13 +64,16 @@ class FeatureAgglomeration(AgglomerationMixin, cluster.FeatureAgglomeration):
         A row of weight w counts w times in the distances between columns.
         """
         self._validate_params()
-        X = checked_rows(self, X, ensure_min_features=2)
-        params, weights = self.metric_params, checked_weights(sample_weight, X)
-        if weights is not None:
-            if callable(self.metric) or self.metric == "precomputed" or "w" in (params or {}):
-                raise ValueError("sample_weight needs a named metric, and no w in metric_params.")
-            X, params = X[weights > 0], (params or {}) | {"w": weights[weights > 0]}
-        self._fit_tree(X.T, None, params)
+        with all_or_nothing(self):
+            X = checked_rows(self, X, ensure_min_features=2)
+            params, weights = self.metric_params, checked_weights(sample_weight, X)
+            if weights is not None:
+                if callable(self.metric) or self.metric == "precomputed" or "w" in (params or {}):
+                    raise ValueError(
+                        "sample_weight needs a named metric, and no w in metric_params."
+                    )
+                X, params = X[weights > 0], (params or {}) | {"w": weights[weights > 0]}
+            self._fit_tree(X.T, None, params)
         return self
 
     def _set_labels(self, labels: np.ndarray) -> None:

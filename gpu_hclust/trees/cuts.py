@@ -78,9 +78,11 @@ def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> np.ndarray:
         raise ValueError("At least one of either height or n_clusters must be None")
     tree = check_tree(Z)
     if height is not None:
-        merges = np.searchsorted(np.sort(tree.peaks), height)
+        merges = np.searchsorted(np.sort(tree.peaks), _levels(height, "height", "iuf"))
     elif n_clusters is not None:
-        merges = tree.n - np.searchsorted(np.arange(tree.n), n_clusters)
+        merges = tree.n - np.searchsorted(
+            np.arange(tree.n), _levels(n_clusters, "n_clusters", "iuf")
+        )
     else:
         merges = np.arange(tree.n)
     sequence, heights = None, tree.Z[:, 2]

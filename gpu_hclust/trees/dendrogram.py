@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import numbers
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -65,6 +66,8 @@ def dendrogram(
         isinstance(color_threshold, str) and color_threshold == "default"
     ):
         color_threshold = 0.7 * top
+    elif not hasattr(color_threshold, "__float__"):
+        raise TypeError(f"color_threshold must be a number or None, not {color_threshold!r}.")
     names = _names(labels, tree.n)
     swapped = _swapped(tree, counts, count_sort, distance_sort)
     colors = _colors(color_threshold, above_threshold_color)
@@ -117,6 +120,8 @@ def _drawn_as_link(tree: Tree, mode: str | None, p: Any) -> np.ndarray:
         raise TypeError("The second argument must be a number")
     if mode not in ("lastp", "mtica", "level", "none", None):
         raise ValueError("Invalid truncation mode.")
+    if not math.isfinite(p):
+        raise ValueError(f"p must be finite, not {p}.")
     nodes, p = np.arange(tree.root + 1), int(float(p))
     if mode == "lastp" and p:
         return nodes >= max(tree.n, 2 * tree.n - p)

@@ -14,9 +14,6 @@ from ..kernels.cpu.tiered import Payoff
 from ..kernels.faults import NonFiniteDistance
 from .tree import Tree
 
-#: Writes the min-plus product of two matrices into a third.
-Multiply = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
-
 _TERMS_PER_STEP, _STEPS_PER_MERGE = 300, 60  # NumPy's speed and overhead, in interpreted steps
 _TERMS_PER_RUN = 30_000_000  # of merges between two reports; a larger merge is shared out
 _CELLS_PER_BLOCK = 1 << 16
