@@ -9,6 +9,9 @@ from unittest import mock
 import numba
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
@@ -26,7 +29,7 @@ from tests.hard_inputs import HARD_INPUTS
 from tests.replay import assert_correct_tree
 from tests.test_contract import LOPSIDED_JITTED
 from tests.test_cuda_functions import allocating, refusing
-from tests.test_fast import RELAXED, assert_scipys_tree
+from tests.test_fast import CELLS, RELAXED, assert_scipys_tree
 
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.cluster.hierarchy.ClusterWarning")
 
@@ -94,6 +97,13 @@ def test_hard_inputs(device, patient, name, engine, method, metric):
 def test_sizes_around_tile_edges(device, patient, engine, method, metric):
     for n, d in ((2, 1), (3, 8), (33, 9), (128, 2), (129, 17), (257, 4)):
         check(engine, blobs(n, d, seed=n), method, metric)
+
+
+@every_engine
+@settings(max_examples=15)
+@given(X=arrays(float, st.tuples(st.integers(2, 50), st.integers(1, 5)), elements=CELLS))
+def test_random_observations(device, patient, engine, method, metric, X):
+    check(engine, X, method, metric)
 
 
 @every_engine

@@ -38,7 +38,7 @@ _TILE_SECONDS_PER_TERM = 1e-12
 _UNTILED_SECONDS_PER_TERM = 4e-12
 _LOOPS = {"spanning": "prim", "chain": "nearest-neighbour chain", "generic": "generic heap"}
 # On normal data: entries that the rounds touch for each pair, and pairs searched for each n².
-_ROUNDS_ENTRIES, _SEARCHED_PAIRS = 8, 1.7
+_ROUNDS_ENTRIES, _SEARCHED_PAIRS = 8, 1.8
 _ROUNDS_BYTES_PER_ROW, _LISTS_HOST_BYTES_PER_ROW = 160, 400
 # Each of a dozen allocations is rounded up to a page, and the kernels' code needs room.
 _SLACK_BYTES = 32 << 20

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._job import Job
 from ..._progress import Report
-from ...kernels.cpu.means.clusters import lift_parents
+from ...kernels.cpu.means.clusters import NOBODY, lift_parents
 from ...kernels.faults import NonFiniteDistance
 from ..means import rounds
 from . import engines, prices
@@ -39,17 +39,13 @@ class MatrixSearcher:
         self._forest = engines.Forest(device, n, job.weights)
         if job.weights is not None:
             self._forest.weigh(matrix, job.method)
-        self._numbers = np.arange(n, dtype=np.int32)
+        self._numbers, self._floors = np.arange(n, dtype=np.int32), np.empty(n)
         self._live = self._all_live = device.upload(self._numbers)
         self._ids, self._neighbors = device.empty(n, np.int32), device.empty(n, np.int32)
         self._partners, self._costs = device.zeros(n, np.int32), device.empty(n, float)
         self._partial = self._forest.records(_PARTS_PER_ROW)
 
     def search(self, queries: np.ndarray, live: np.ndarray, report: Report) -> rounds.Found:
-        return self.recall(queries)
-
-    def recall(self, queries: np.ndarray) -> rounds.Found:
-        """A row of the matrix is cheap enough to read every time."""
         device, count = self._device, len(queries)
         ids = device.upload(queries, self._ids)
         parts = min(_MOST_PARTS, _PARTS_PER_ROW * self._n // count, covering(self._live.size, 32))
@@ -63,7 +59,12 @@ class MatrixSearcher:
         neighbors, costs = map(device.download, found)
         if costs[worst := costs.argmin()] == -math.inf:
             raise NonFiniteDistance(queries[worst], neighbors[worst])
+        self._floors[queries] = costs
         return neighbors, costs
+
+    def recall(self, queries: np.ndarray) -> rounds.Found:
+        """No merge lowers a cost. Putting off the search saves a quarter of the reads."""
+        return np.full(len(queries), NOBODY), self._floors[queries]
 
     def merge(self, pairs: np.ndarray) -> None:
         device, forest, count = self._device, self._forest, len(pairs)
@@ -90,10 +91,10 @@ class MatrixSearcher:
 
     def prices(self, live: int) -> rounds.Prices:
         row = prices.ENTRY_SECONDS * live
-        return rounds.Prices(prices.round_seconds(live), row, row, prices.MERGE_SECONDS["chain"])
+        return rounds.Prices(prices.round_seconds(live), 0.0, row, prices.MERGE_SECONDS["chain"])
 
     def finish(self, live: np.ndarray, report: Report) -> Merges:
-        self.recall(live)  # fills the chain's caches
+        self.search(live, live, report)  # fills the chain's caches
         done = self._n - len(live)
         self._forest.count_as_done(done)
         pairs, heights = engines.chain(self._forest, self._matrix, self._method, report)

@@ -15,7 +15,7 @@ def round_seconds(live: int) -> float:
 
 
 def pair_seconds(d: int) -> float:
-    """A float32 bound within a tile; keeping the least takes as long as 16 coordinates."""
+    """A float32 bound within a tile; what follows the product counts as 20 coordinates."""
     return 4.5e-14 * (d + 20)
 
 
