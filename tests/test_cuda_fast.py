@@ -113,8 +113,9 @@ def test_weights(device, patience, engine, method, metric):
 
 
 @every_engine
-def test_runs_repeat_on_any_card_at_any_speed(patient, engine, method, metric):
+def test_runs_repeat_on_any_card_at_any_speed(patient, monkeypatch, engine, method, metric):
     X = datasets.grid(300, 6)
+    monkeypatch.setattr(tiles, "MOST_CLASSES", 16)  # or no class would span several blocks
     with emulated_device(seed=0, processors=2):
         Z = run(engine, X, method, metric)
     slow = mock.patch("time.perf_counter", side_effect=itertools.count(step=1000))

@@ -17,6 +17,6 @@ extern "C" __global__ void list_rows(const int* queries, int count, int width, i
                                      double* keys, const Heat* heats, int each) {
   const int64 k = global_thread() / WARP;
   if (k >= count) return;
-  const Heat heat = join_heats(heats + k * each, each);
+  const Heat heat = deal_winners(heats + k * each, each, min(each, MOST_CLASSES));
   Place::among_warp(queries[k], heat.column, heat.best, heat.second).publish(k, width, ids, keys);
 }

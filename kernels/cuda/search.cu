@@ -156,7 +156,7 @@ struct Tile {
 };
 
 // Block (x, y) takes panel x of the queries and every gridDim.y-th panel of the columns.
-// gridDim.y is even, so that a class is one thread's columns in the odd or in the even panels.
+// With 16 g classes, g divides gridDim.y, and a class is one thread's columns in every g-th panel.
 template <class Math>
 __device__ void meet(const void* queries, const void* columns, int tiles, int d, double unit,
                      Heat* heats) {

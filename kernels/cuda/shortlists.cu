@@ -27,12 +27,12 @@ __device__ inline Place relist(const Means& means, Shortlist& list, int i, int j
 // Follows a search of the `live` clusters that left `each` heats for each query.
 extern "C" __global__ void list_winners(MEANS_PARAMETERS, Shortlist* lists, const int* queries,
                                         int count, int width, int* ids, double* keys,
-                                        const Heat* heats, int each, const int* live) {
+                                        const Heat* heats, int each, int classes, const int* live) {
   const int64 k = global_thread() / WARP;
   if (k >= count) return;
-  const Heat heat = join_heats(heats + k * each, each);
+  const Heat heat = deal_winners(heats + k * each, each, classes);
   const int i = queries[k];
-  const int j = heat.column != NONE && heat.best <= heat.second ? live[heat.column] : NONE;
+  const int j = heat.column == NONE ? NONE : live[heat.column];
   relist(MEANS, lists[i], i, j, heat.second).publish(k, width, ids, keys);
 }
 

@@ -5,6 +5,7 @@ The times are estimates for a data-centre card, from latencies and bandwidths; n
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 
 from ..._arrays import host_floats_bytes, on_device
@@ -38,7 +39,7 @@ _TILE_SECONDS_PER_TERM = 1e-12
 _UNTILED_SECONDS_PER_TERM = 4e-12
 _LOOPS = {"spanning": "prim", "chain": "nearest-neighbour chain", "generic": "generic heap"}
 # On normal data: entries that the rounds touch for each pair, and pairs searched for each n².
-_ROUNDS_ENTRIES, _SEARCHED_PAIRS = 8, 1.8
+_ROUNDS_ENTRIES, _SEARCHED_PAIRS = 8, 1.7
 _ROUNDS_BYTES_PER_ROW, _LISTS_HOST_BYTES_PER_ROW = 160, 400
 # Each of a dozen allocations is rounded up to a page, and the kernels' code needs room.
 _SLACK_BYTES = 32 << 20
@@ -99,6 +100,7 @@ def _matrix_bytes(job: Job) -> int:
     return 4 * job.pairs + (8 * min(job.pairs, max(BAND_CELLS, job.n)) if detour else 0)
 
 
+@functools.lru_cache
 def _rounds_seconds(n: int) -> float:
     """The latency of all rounds. On normal data, each leaves nine tenths of the clusters."""
     return 10 * prices.round_seconds(n) + 6 * max(0, n.bit_length() - 7) * prices.round_seconds(0)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+
 from .launches import covering
 
 #: These mirror shortlists.cu, podium.cuh and search.cu.
-SHORTLIST_BYTES, HEAT_BYTES = 80, 24
+SHORTLIST_BYTES, HEAT_BYTES, MOST_CLASSES = 80, 24, 128
 SIDE, STAGE, ROUGH_TILE = 16, 8, 128
 #: The neighbours of a point that Borůvka's algorithm gets at a time.
 FOUND_WIDTH = 8
@@ -24,10 +26,12 @@ def query_panel_bytes(n: int, d: int) -> int:
 
 
 def heat_bytes(n: int) -> int:
+    """In float64 there can be four times the blocks, each with half the queries."""
     tiles = covering(n, ROUGH_TILE)
     return min(MOST_BLOCKS, 2 * tiles * tiles) * ROUGH_TILE * SIDE * HEAT_BYTES
 
 
+@functools.lru_cache
 def search_bytes(n: int, d: int) -> int:
     """All that a searcher on means allocates."""
     each = 8 * d + 40 + SHORTLIST_BYTES + 12 * FOUND_WIDTH

@@ -12,7 +12,7 @@ from ..means.start import Start
 from . import layout
 from .driver import Buffer, Device
 from .launches import covering, kernel, slices
-from .layout import MOST_BLOCKS, MOST_QUERY_TILES, ROUGH_TILE, SIDE, STAGE
+from .layout import MOST_BLOCKS, MOST_CLASSES, MOST_QUERY_TILES, ROUGH_TILE, SIDE, STAGE
 
 
 class Precision(NamedTuple):
@@ -43,8 +43,8 @@ class Tiles:
 
     def meet(
         self, precision: Precision, queries: Buffer, live: Buffer, labels: Buffer
-    ) -> Iterator[tuple[int, int, tuple[Buffer, int]]]:
-        """For each batch of queries: its range, its heats, and how many each query has.
+    ) -> Iterator[tuple[int, int, tuple[Buffer, int, int]]]:
+        """For each batch of queries: its range; its heats, their number a query, and the classes.
 
         The caller waits for the device before it takes the next batch, whose size follows the time.
         """
@@ -53,16 +53,16 @@ class Tiles:
         column_tiles = self._pack(precision, live, labels, self._columns)
         terms = tile * live.size * (self._d + 2 * STAGE)
         amounts = slices(precision.first_terms // terms, MOST_QUERY_TILES)
-        room = self._heats.size // (tile * SIDE * layout.HEAT_BYTES)
-        blocks, first = min(MOST_BLOCKS, 8 * device.processors, room), 0
+        blocks, first = min(MOST_BLOCKS, 8 * device.processors), 0
+        groups = min(MOST_CLASSES // SIDE, column_tiles)
         while first < queries.size:
             last = min(queries.size, first + tile * next(amounts))
             query_tiles = self._pack(precision, queries.part(first, last), labels, self._queries)
-            splits = 2 * max(1, min(blocks // query_tiles // 2, covering(column_tiles, 2)))
+            splits = groups * max(1, min(blocks // query_tiles, column_tiles) // groups)
             panels = self._queries, self._columns, column_tiles, self._d
             grid, unit = (query_tiles, splits), self._units[precision]
             device.launch(step, grid, SIDE * SIDE, *panels, self._heats, unit)
-            yield first, last, (self._heats, splits * SIDE)
+            yield first, last, (self._heats, splits * SIDE, groups * SIDE)
             first = last
 
     def _pack(self, precision: Precision, ids: Buffer, labels: Buffer, panels: Buffer) -> int:
