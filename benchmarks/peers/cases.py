@@ -78,7 +78,7 @@ def with_a_matrix(catalogue: Catalogue) -> Iterator[Case]:
     yield case(Task("average", "embeddings", 10_000, 384, "cosine"), {FASTCLUSTER: 8}, SCIPY)
     yield case(Task("ward", "embeddings", 10_000, 384), {FASTCLUSTER: 8})
     yield case(Task("centroid", "embeddings", 10_000, 384), {FASTCLUSTER: 8})
-    yield case(Task("average", "fingerprints", 5000, 2048, "jaccard"), {FASTCLUSTER: 50})
+    yield case(Task("average", "fingerprints", 5000, 2048, "jaccard"), {FASTCLUSTER: 50}, SCIPY)
     yield case(blobs["average"]._replace(condensed=True), {FASTCLUSTER: 3})
     yield case(Task("average", "chain", 10_000, 1), {}, FASTCLUSTER, SCIPY)
     yield case(Task("ward", "blobs", 1000, 16), {FASTCLUSTER: 1.5}, SCIPY, VECTOR)

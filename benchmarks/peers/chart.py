@@ -24,7 +24,7 @@ def draw(measured: Measured, path: Path) -> None:
     figure = Figure(figsize=(10, 4.4), layout="constrained")
     panels = figure.subplots(1, 2)
     sizes = [case.n for case, _ in measured]
-    labels = ("seconds", "peak MB beyond the input (drawn no lower than 1)")
+    labels = ("seconds", "peak memory, MB (1 or less is drawn at 1)")
     for column, (ax, label) in enumerate(zip(panels, labels, strict=True), 1):
         for (name, points), marker in zip(lines.items(), _MARKERS, strict=False):
             style = {"linewidth": 2.4} if name.startswith(OURS) else {"linestyle": "--"}
@@ -34,6 +34,7 @@ def draw(measured: Measured, path: Path) -> None:
         ax.set_xticks(sizes, [f"{n:,}" for n in sizes])
         ax.set_xticks([], minor=True)
         ax.yaxis.set_major_formatter("{x:,g}")
+        ax.tick_params(which="minor", labelleft=False)
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(alpha=0.25)
     figure.suptitle("Ward linkage of Gaussian blobs in 8 dimensions (lower is better)")
