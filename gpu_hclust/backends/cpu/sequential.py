@@ -27,6 +27,7 @@ _SECONDS_PER_PART = 0.6e-6  # below this, handing a part to another core saves n
 _SECONDS_PER_RANGE = 4e-3
 _BOUNDS_SHARE = 0.15
 _CELLS_PER_SQUEEZE = 1 << 20
+_CELLS_PER_PAGE, _CELLS_PER_TOUCH, _CELLS_PER_OPENING = 512, 1 << 20, 1 << 22
 
 
 def merges(job: Job, stored: bool, report: Report) -> tuple[np.ndarray, np.ndarray]:
@@ -42,8 +43,9 @@ def merges(job: Job, stored: bool, report: Report) -> tuple[np.ndarray, np.ndarr
         else:
             source, arena = distances.on_demand(job), aligned((cells,))
         threads = min(workers.limit, _useful_parts(job.n, source))
-        table = make_table(source, job.method.name, job.weights, arena, threads)
-        _run(_ENGINES[job.method.order], table, source, workers, report)
+        opened = arena[: _CELLS_PER_OPENING + 4 * row_stride(job.n)]
+        table = make_table(source, job.method.name, job.weights, opened, threads)
+        _run(_ENGINES[job.method.order], table, arena, source, workers, report)
     return table.pairs, table.heights
 
 
@@ -52,7 +54,9 @@ def _useful_parts(columns: int, source: Source) -> int:
     return max(1, min(int(seconds / _SECONDS_PER_PART), columns // (2 * CHUNK)))
 
 
-def _run(engine: Any, table: Table, source: Source, workers: Workers, report: Report) -> None:
+def _run(
+    engine: Any, table: Table, arena: np.ndarray, source: Source, workers: Workers, report: Report
+) -> None:
     state, s, n = engine.start(table), table.state[0], source.n
     if engine is generic:
         _first_bounds(table, state, source, workers, stage(report, 0, _BOUNDS_SHARE))
@@ -73,10 +77,22 @@ def _run(engine: Any, table: Table, source: Source, workers: Workers, report: Re
             _squeeze(engine, table, state, source, workers)
             columns = n - merged
         elif spare + slots - touched < 2:
-            table = table._replace(arena=source.shrink())
+            arena = source.shrink() if len(table.arena) == len(arena) else arena
+            table = table._replace(arena=_open_more(arena, len(table.arena), workers))
             s["slots"] = len(table.arena) // table.sweep[0]["stride"]
         else:  # the cost of a caller's own metric is unknown, so slices adapt to the clock
             steps = 1 + int(steps * min(2.0, SLICE_SECONDS / elapsed))
+
+
+def _open_more(arena: np.ndarray, start: int, workers: Workers) -> np.ndarray:
+    """Threads that met fresh pages within a sweep would queue for them, so they are shared out."""
+    stop = min(len(arena), start + max(_CELLS_PER_OPENING, start // 16))
+
+    def touch(lo: int) -> None:
+        arena[lo : min(lo + _CELLS_PER_TOUCH, stop) : _CELLS_PER_PAGE] = 0.0
+
+    workers.each(touch, range(start, stop, _CELLS_PER_TOUCH))
+    return arena[:stop]
 
 
 def _first_bounds(
