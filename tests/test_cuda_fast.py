@@ -383,7 +383,9 @@ def test_the_relaxed_call_is_never_planned_to_be_slower(card, method):
         default, relaxed = (
             gh.plan((n, 20), method, match_scipy=flag, backend="cuda") for flag in (True, False)
         )
-        assert relaxed.seconds <= default.seconds
+        # The two calls count start-up differently, so the default engine is priced as relaxed.
+        _, same_engine = planned(default.algorithm, np.ones((n, 20)), method)
+        assert relaxed.seconds <= same_engine.seconds
         assert default.algorithm not in (ROUNDS, *ON_MEANS.values())
 
 
