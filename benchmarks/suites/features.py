@@ -51,5 +51,5 @@ class Analysis(_Tools):
 
 
 class Estimators(_Tools):
-    quick = _tasks(agglomerative=5000, predict=3000, feature_agglomeration=3000, coarse=10_000)
+    quick = _tasks(agglomerative=5000, predict=3000, feature_agglomeration=3000, coarse=3000)
     large = _tasks(agglomerative=50_000, coarse=2_000_000)
