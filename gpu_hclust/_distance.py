@@ -93,7 +93,9 @@ class Distance:
         X = host_floats(X).copy()  # a caller's function might write to its arguments
         params = self.estimated_params(X)
         for i in range(len(X) - 1):
-            yield cdist(X[i : i + 1], X[i + 1 :], self.spec, **params)[0]
+            # Where products are fused dice is not symmetric, and pdist takes the later row first.
+            sides = (X[i : i + 1], X[i + 1 :])[:: -1 if self.spec == "dice" else 1]
+            yield cdist(*sides, self.spec, **params).ravel()
 
 
 def resolve(
@@ -110,8 +112,9 @@ def resolve(
     if named.name == "minkowski" and params.setdefault("p", 2.0) in _MINKOWSKI_SHORTCUTS:
         named = METRICS[_MINKOWSKI_SHORTCUTS[params.pop("p")]]
     formula = _formula(named, "w" in params, X)
-    if formula and match_scipy:
-        formula = matching_variant(named.name, formula, "w" in params)
+    if formula:  # also when not matching SciPy, so that ties do not depend on who computes
+        variant = matching_variant(named.name, formula, "w" in params)
+        formula = variant if variant or match_scipy else formula
     return Distance(named.name, params, named, formula)
 
 

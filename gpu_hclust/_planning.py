@@ -10,6 +10,7 @@ from ._config import BACKEND_NAMES, check_backend, get_config, setting
 from ._errors import BackendUnavailableError, InsufficientMemoryError
 from ._job import Job, Plan
 from ._resources import free_host_bytes
+from .kernels.formulas.kinds import Fold
 
 _ALL = BACKEND_NAMES[1:]
 # Asking the system for its free memory would take longer than a job this small.
@@ -40,6 +41,8 @@ def choose(job: Job, backend: str | None, linear_memory: bool = False) -> Plan:
             continue
         shortage = _shortage(job, plan, limit)
         if shortage is None:
+            if name == "auto" and not linear_memory and _gives_the_default_tree(job, plan):
+                return choose(replace(job, match_scipy=True), backend)
             return _with_reason(plan, refused)
         refused.append((plan, shortage))
     if not refused:
@@ -72,6 +75,19 @@ def first_that_fits(job: Job, plans: Iterable[Plan], task: str, advice: str) -> 
     if shortage is None:
         raise ValueError(f"{task} cannot run on this backend. Use backend='cpu'.")
     raise InsufficientMemoryError(f"{task} of {job.n:,} rows {shortage}. {advice}")
+
+
+def _gives_the_default_tree(job: Job, plan: Plan) -> bool:
+    """Relaxed plans are ranked as if the GPU were cold, so that ties always fall alike.
+
+    If a default engine wins, though, a warm GPU's default engine gives the same tree sooner.
+    """
+    if job.match_scipy or not job.method or job.float32:
+        return False
+    if job.distance and not isinstance(job.distance.formula, Fold):
+        return False
+    defaults = backends.get(plan.backend).plans(replace(job, match_scipy=True))
+    return any(default.algorithm == plan.algorithm for default in defaults)
 
 
 def _available(backend: str | None) -> str:

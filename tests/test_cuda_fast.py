@@ -389,6 +389,14 @@ def test_the_relaxed_call_is_never_planned_to_be_slower(card, method):
         assert default.algorithm not in (ROUNDS, *ON_MEANS.values())
 
 
+def test_auto_keeps_a_warm_gpu_for_the_relaxed_call():
+    with emulated_card(memory=80 << 30):
+        gh.linkage(np.eye(3, 2), backend="cuda")
+        default = gh.plan((15_000, 32), "complete")
+        assert default.backend == "cuda"
+        assert gh.plan((15_000, 32), "complete", match_scipy=False) == default
+
+
 def test_a_small_card_leads_to_float32_or_to_the_cpu():
     refusal = pytest.raises(gh.InsufficientMemoryError, match=r"fits with.*float32")
     with emulated_card(memory=80 << 30), gh.config_context(memory_limit=5 << 30), refusal:
