@@ -32,7 +32,7 @@ class SparsePoints(Source):
         """`rows` is a SciPy CSR array in canonical form."""
         (n, d), fold = rows.shape, formula.fold
         self.seconds_per_pair, self._formula = seconds, formula
-        groups = [np.arange(d)[group] for group in column_groups(fold, d)]
+        groups = [np.arange(*group.indices(d)) for group in column_groups(fold, d)]
         self._rows = rows[:, np.concatenate(groups)].sorted_indices()
         if fold.packed:
             self._rows.data[:] = 1.0
