@@ -6,6 +6,7 @@ import sys
 import threading
 import tracemalloc
 
+import numba
 import numpy as np
 import pytest
 
@@ -81,3 +82,20 @@ def test_ctrl_c_frees_memory_and_threads(d, method, match_scipy):
     assert held < peak / 10
     assert threading.active_count() == threads
     assert np.array_equal(gh.linkage(X, method, **options), expected)
+
+
+@numba.njit
+def dear(u, v):
+    total = 0.0
+    for _ in range(20_000):
+        total = np.sqrt(total + abs(u[0] - v[0]))
+    return total
+
+
+def test_a_dear_metric_comes_back_early():
+    def stop(done):
+        raise InterruptedError(done)
+
+    with gh.config_context(threads=1), pytest.raises(InterruptedError) as stopped:
+        gh.linkage(blobs(200, 2), "single", dear, backend="cpu", progress=stop)
+    assert stopped.value.args[0] < 0.5

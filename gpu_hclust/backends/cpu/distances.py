@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -42,6 +43,22 @@ def on_demand(job: Job) -> Source:
     return Points(formula, rows, vector, costs.seconds_per_distance(job))
 
 
+def paced(job: Job) -> Source:
+    """`on_demand`, with the price of a caller's own metric taken by the clock.
+
+    Work is sliced by that price, and a dear metric would keep Ctrl-C waiting for minutes.
+    """
+    source = on_demand(job)
+    if job.distance and job.distance.metric is None:
+        out, tile = np.empty(1), aligned((BAND, CHUNK))
+        for rows in (0, BAND):  # the first turn only loads the kernel
+            start = time.perf_counter()
+            fill_triangle(source.record, 2, out, (0, rows, 0, CHUNK), tile)
+        seconds = (time.perf_counter() - start) / (BAND * min(job.n, CHUNK))
+        source.seconds_per_pair = max(source.seconds_per_pair, seconds)
+    return source
+
+
 def fill_condensed(job: Job, out: np.ndarray, workers: Workers, report: Report) -> None:
     if job.distance and job.distance.formula:
         _compute(job, out, workers, report)
@@ -60,7 +77,7 @@ def _given_rows(job: Job) -> Iterator[np.ndarray]:
 
 
 def _compute(job: Job, out: np.ndarray, workers: Workers, report: Report) -> None:
-    source = on_demand(job)
+    source = paced(job)
     band = min(_BAND_ROWS, max(1, _BAND_BYTES // (8 * costs.depth(job) * 2 * BAND)) * 2 * BAND)
 
     def fill(area: Area) -> None:

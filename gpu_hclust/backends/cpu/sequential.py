@@ -41,7 +41,7 @@ def merges(job: Job, stored: bool, report: Report) -> tuple[np.ndarray, np.ndarr
             source: Source = Triangle(buffer, job.n)
             arena, report = buffer[:cells], stage(report, share, 1)
         else:
-            source, arena = distances.on_demand(job), aligned((cells,))
+            source, arena = distances.paced(job), aligned((cells,))
         threads = min(workers.limit, _useful_parts(job.n, source))
         opened = arena[: _CELLS_PER_OPENING + 4 * row_stride(job.n)]
         table = make_table(source, job.method.name, job.weights, opened, threads)
