@@ -28,7 +28,8 @@ from gpu_hclust._inputs import linkage_job
 from gpu_hclust.backends import cuda
 from gpu_hclust.backends.cuda.costs import ON_MEANS, ROUNDS
 
-METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
+from .inputs import METHODS, blobs
+
 #: One for each merge loop.
 ENGINES = ("single", "average", "centroid")
 _ROOT = Path(__file__).parents[1]
@@ -57,11 +58,6 @@ class Row(NamedTuple):
     #: "ok", "slow", "FAILED" or "skipped".
     verdict: str
     detail: str
-
-
-def blobs(n: int, d: int = _COLUMNS) -> np.ndarray:
-    rng = np.random.default_rng(n)
-    return rng.normal(size=(n, d)) + 5 * rng.normal(size=(8, d))[rng.integers(8, size=n)]
 
 
 def timed(call: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
@@ -144,7 +140,7 @@ def same_tree(Z: np.ndarray, expected: np.ndarray, rtol: float) -> bool:
 
 
 def beside_scipy(n: int, method: str) -> tuple[str, str]:
-    X, target = blobs(n), 30 if method == "single" else 100
+    X, target = blobs(n, _COLUMNS), 30 if method == "single" else 100
     Z, seconds = warm_linkage(X, method, "cuda")
     _, on_cpu = warm_linkage(X, method, "cpu")
     expected, in_scipy = timed(lambda: hierarchy.linkage(X, method))
@@ -196,7 +192,7 @@ def beside_cuhc(n: int) -> tuple[str, str]:
         return "skipped", "cuhc is not installed"
     import cuhc
 
-    X = blobs(n).astype(np.float32)
+    X = blobs(n, _COLUMNS).astype(np.float32)
     _, seconds = warm_linkage(X, "ward", "cuda", match_scipy=False)
     theirs = min(timed(lambda: cuhc.linkage(X, method="ward"))[1] for _ in range(2))
     return verdict(True, theirs >= 2 * seconds), f"{theirs:.3f} s, {theirs / seconds:.1f}x (2x)"

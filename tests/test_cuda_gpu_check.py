@@ -43,7 +43,7 @@ def test_a_wrong_tree_from_a_fast_engine_fails_it(monkeypatch, dtype):
 
 
 def test_the_check_of_a_huge_ward_tree():
-    X = gpu_check.blobs(50)
+    X = gpu_check.blobs(50, 32)
     assert gpu_check.adds_up_to_the_variance(hierarchy.linkage(X, "ward"), X)
     assert not gpu_check.adds_up_to_the_variance(hierarchy.linkage(X, "centroid"), X)
 
