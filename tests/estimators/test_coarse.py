@@ -72,6 +72,14 @@ def test_another_level_needs_no_refit():
     np.testing.assert_array_equal(model.recut(7).predict(X), expected)
 
 
+def test_a_failed_refit_leaves_the_last_fit():
+    X = datasets.blobs(300, 2)
+    model = coarse().fit(X)
+    with pytest.raises(ValueError, match="too few distinct rows"):
+        model.fit(np.ones((300, 5)))
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+
+
 def test_a_memory_map_is_never_copied(tmp_path, monkeypatch):
     monkeypatch.setattr(streaming, "_CELLS_PER_BLOCK", 1 << 16)
     np.save(tmp_path / "X.npy", datasets.blobs(100_000, 64).astype(np.float32))
