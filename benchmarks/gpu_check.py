@@ -84,6 +84,7 @@ def command(arguments: list[str], limit: float) -> tuple[str, str]:
     with subprocess.Popen(
         arguments,
         cwd=_ROOT,
+        env=os.environ | {"GPU_HCLUST_ONLY_GPU": "1"},
         text=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -102,7 +103,7 @@ def command(arguments: list[str], limit: float) -> tuple[str, str]:
 
 
 def suite(sizes: Sizes) -> tuple[str, str]:
-    names = "contract", "cuda", "cuda_functions", "cuda_fast"
+    names = "contract", "cuda", "cuda_functions", "cuda_fast", "cuda_resources"
     tests = [f"tests/test_{name}.py" for name in names]
     return command([sys.executable, "-m", "pytest", "-qx", "-k", sizes.tests, *tests], 270)
 
@@ -112,7 +113,7 @@ def sanitizer(tool: str) -> tuple[str, str]:
     if not program:
         return "skipped", "compute-sanitizer is not installed"
     options = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
-    return command([program, *options, sys.executable, "-m", __spec__.name, "--workload"], 45)
+    return command([program, *options, sys.executable, "-m", __spec__.name, "--workload"], 90)
 
 
 def workload() -> None:
@@ -270,8 +271,10 @@ def main(arguments: list[str] | None = None) -> int:
         if options.workload:
             workload()
             return 0
+        # After a kernel has faulted, the card may no longer tell its name.
+        title = "The emulator: its times mean nothing" if options.emulate else card_name()
         rows = list(run(TOY if options.emulate else FULL, options.emulate))
-    print(f"\n{'The emulator: its times mean nothing' if options.emulate else card_name()}")
+    print(f"\n{title}")
     print("Warm, transfers included; targets for an H100 in brackets. Each Z is compared.")
     for row in rows:
         print(f"{row.check:<36}{row.verdict:<9}{row.detail}")

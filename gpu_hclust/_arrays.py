@@ -23,7 +23,8 @@ def as_array(y: Any) -> Any:
     if y.dtype.kind in "mMV" and not np.can_cast(y.dtype, np.float64):
         raise ValueError(f"The input must hold numbers, but its dtype is {y.dtype}.")
     try:
-        return y.astype(np.float64)
+        with located(y):
+            return y.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"The input must hold numbers only: {error}.") from None
 
@@ -63,7 +64,10 @@ def to_host(array: Any) -> np.ndarray:
     """The values as a NumPy array. Of sparse rows, take only a few at a time."""
     if is_sparse(array):
         return array.toarray()
-    return array.get() if on_device(array) else array
+    if not on_device(array):
+        return array
+    with located(array):  # or the copy would go to another GPU's stream
+        return array.get()
 
 
 def host_floats(array: Any) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import as_array, host_floats, is_sparse, located
+from ._arrays import as_array, host_floats, is_sparse, located, on_device
 from ._own_metric import compilable
 from ._scipy_build import matching_variant
 from .kernels.formulas.kinds import Fold, Metric, RowFunction, SparseFold
@@ -163,7 +163,13 @@ def _is_binary(X: Any) -> bool:
     step = max(1, _CELLS_PER_BLOCK // X.shape[1])
     blocks = (X[i : i + step] for i in range(0, len(X), step))
     with located(X):
-        return all(bool(((block == 0) | (block == 1)).all()) for block in blocks)
+        return all(bool((_is_zero(block) | (block == 1)).all()) for block in blocks)
+
+
+def _is_zero(block: Any) -> Any:
+    if block.dtype == np.float32 and on_device(block):  # CuPy would take a subnormal for zero
+        return block.view(np.int32) & 0x7FFFFFFF == 0
+    return block == 0
 
 
 def _checked_params(metric: Metric, given: Mapping[str, Any], d: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Check a job's values, and say in the caller's terms why a distance is not finite.
 
 Arrays may live on a GPU, so the checks use only what NumPy and CuPy arrays have in common, and
-bring at most one value per row to the host.
+as a rule bring at most one value per row to the host.
 """
 
 from __future__ import annotations
@@ -78,7 +78,7 @@ def _check_rows(job: Job) -> None:
     X, undefined_on = job.data, job.distance.metric.undefined_on
     if not undefined_on and (X.dtype.kind != "f" or math.isfinite(_magnitude(X))):
         return
-    low, high = to_host(X.min(axis=1)), to_host(X.max(axis=1))
+    low, high = _extremes(X, axis=1)
     undefined = f"the {job.distance.name} distance is undefined for"
     faults = [
         (np.isnan(low), "there is NaN in"),
@@ -102,12 +102,21 @@ def _check_estimate(job: Job) -> None:
     estimate = job.distance.metric.estimate
     if not estimate or estimate[0] in job.distance.params:
         return
-    constant = to_host(job.data.min(axis=0) == job.data.max(axis=0))
+    constant = np.equal(*_extremes(job.data, axis=0))
     if constant.any():
         raise ValueError(
             f"The distance matrix {_FINITE}, but the {job.distance.name} distance is undefined "
             f"for the constant {_listed('column', constant)}."
         )
+
+
+def _extremes(X: Any, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    low, high = to_host(X.min(axis=axis)), to_host(X.max(axis=axis))
+    if X.dtype == np.float32 and on_device(X):  # CuPy takes a subnormal for zero
+        tiny = np.finfo(np.float32).tiny
+        if ((-tiny < low) & (high < tiny)).any():
+            return _extremes(to_host(X), axis)
+    return low, high
 
 
 def _listed(noun: str, found: np.ndarray) -> str:

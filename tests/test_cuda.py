@@ -148,6 +148,15 @@ def test_subnormal_and_extreme_cells(device, dtype):
     assert_same(gh.pdist(X, "cityblock", backend="cuda"), distance.pdist(X.astype(float), "cb"))
 
 
+@pytest.mark.parametrize("metric", ["hamming", "cosine", "correlation", "seuclidean"])
+def test_subnormals_on_the_device_are_not_zeros(device, metric):
+    X = datasets.bits(20, 30).astype(np.float32)
+    X[3] *= 1e-40
+    X[:, 5] *= 1e-40
+    Z = gh.linkage(to_device(X), "average", metric, backend="cuda")
+    assert_same(Z, hierarchy.linkage(X, "average", metric))
+
+
 @pytest.mark.parametrize("method", ["single", "average", "median"])
 def test_distances_on_the_device_are_left_alone(device, method):
     condensed = distance.pdist(datasets.grid(70))
@@ -274,15 +283,6 @@ def test_interrupt_frees_the_memory(card, share):
 
     with pytest.raises(KeyboardInterrupt):
         gh.linkage(datasets.blobs(200, 2), "average", backend="cuda", progress=interrupt)
-    assert card.peak_bytes > card.used_bytes == 0
-
-
-def test_running_out_of_memory_halfway(card):
-    def take_the_rest(done):
-        card.memory = card.used_bytes
-
-    with pytest.raises(gh.InsufficientMemoryError, match="ran out of memory"):
-        gh.linkage(datasets.blobs(50, 2), "average", backend="cuda", progress=take_the_rest)
     assert card.peak_bytes > card.used_bytes == 0
 
 

@@ -1,5 +1,6 @@
 """Metrics that are functions of two rows: where they run, and that their bits are right."""
 
+import itertools
 import math
 import warnings
 from unittest import mock
@@ -12,9 +13,8 @@ from scipy.spatial import distance
 
 import gpu_hclust as gh
 from gpu_hclust.backends import cpu
-from gpu_hclust.backends.cuda import distances
 from tests import datasets
-from tests.emulator import emulated_device, has_numba_cuda, require
+from tests.emulator import emulated_card, emulated_device, has_numba_cuda, require
 from tests.test_contract import LOPSIDED_JITTED, assert_same, lopsided
 
 X = np.abs(datasets.blobs(40, 5))
@@ -68,8 +68,7 @@ def refusing(u, v):
     ],
     ids=lambda value: getattr(value, "__name__", None),
 )
-def test_the_host_steps_in_only_where_it_must(host_pdist, monkeypatch, metric, params, on_host):
-    monkeypatch.setattr(distances, "_FIRST_TERMS", 1)  # several bands
+def test_the_host_steps_in_only_where_it_must(host_pdist, metric, params, on_host):
     Z = gh.linkage(X, "average", metric, metric_params=params, backend="cuda")
     assert_same(Z, hierarchy.linkage(distance.pdist(X, metric, **params), "average"))
     assert host_pdist.called == on_host
@@ -83,6 +82,15 @@ def test_everything_runs_on_the_device_when_bits_are_free(host_pdist, metric, pa
     expected = hierarchy.linkage(distance.pdist(X, metric, **params), "complete")
     np.testing.assert_allclose(Z, expected, rtol=1e-10)
     assert not host_pdist.called
+
+
+def test_a_slow_function_gets_one_row_a_launch():
+    require(has_numba_cuda(), "numba-cuda")
+    slow = mock.patch("time.perf_counter", side_effect=itertools.count(step=1000))
+    with emulated_card() as card, slow:
+        gh.pdist(X, "mahalanobis", backend="cuda")
+        gh.linkage_vector(X, "single", "mahalanobis", backend="cuda")
+    assert card.most_blocks["band"] == 1
 
 
 def test_a_device_function(host_pdist):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import located
 from .._distance import MetricLike
 from .._job import Job
 from .._progress import Progress, ProgressLike
@@ -190,7 +191,8 @@ def _silhouettes(
     if job.distance and size and size < job.n:
         rows = np.sort(np.random.default_rng(0).choice(job.n, size, replace=False))
         distance = replace(job.distance, params=job.distance.estimated_params(job.data))
-        job = replace(job, data=job.data[rows], n=size, distance=distance)
+        with located(job.data):
+            job = replace(job, data=job.data[rows], n=size, distance=distance)
         cuts = cuts._replace(groups=cuts.groups[rows])
     with Progress(progress, "silhouettes") as report:
         return criteria.silhouettes(job, plan, cuts, report)

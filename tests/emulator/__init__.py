@@ -51,9 +51,11 @@ def emulated_device(seed=0, **options):
 @contextmanager
 def emulated_card(seed=0, processors=4, max_threads=1024, memory=1 << 30, capability=(9, 0)):
     """Replace CuPy in the driver module. GPU_HCLUST_EMULATOR_SEED is added to the seed."""
+    # This also settles `has_gpu` while CuPy is still the real one.
+    if has_gpu() and os.environ.get("GPU_HCLUST_ONLY_GPU") == "1":
+        pytest.skip("would not run on the GPU")
     usable = shutil.which("g++") and (platform.system(), platform.machine()) == ("Linux", "x86_64")
     require(usable, "g++ on x86-64 Linux, or a GPU")
-    has_gpu()  # is settled while CuPy is still the real one
     seed += int(os.environ.get("GPU_HCLUST_EMULATOR_SEED", "0"))
     card = Card(seed, processors, max_threads, memory, capability)
     cupy = fake_cupy(card)

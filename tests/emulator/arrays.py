@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-_VIEWS = (operator.getitem, np.transpose, np.ndarray.diagonal)
+_VIEWS = (operator.getitem, np.transpose, np.ndarray.diagonal, np.ndarray.view)
+_METHODS = ("min", "max", "all", "any", "sum", "astype", "diagonal", "reshape", "copy", "view")
 
 
 class DeviceArray:
@@ -30,20 +31,30 @@ class DeviceArray:
         return array
 
     def __getattr__(self, name):
-        if name in ("shape", "dtype", "ndim", "size", "nbytes", "itemsize", "strides", "flags"):
+        if name in ("shape", "dtype", "ndim", "size", "nbytes", "itemsize", "strides"):
             return getattr(self._cells, name)
-        if name in ("min", "max", "all", "any", "sum", "astype", "diagonal", "reshape", "copy"):
+        if name in _METHODS:
             return lambda *args, **kwargs: self._apply(getattr(np.ndarray, name), *args, **kwargs)
         raise AttributeError(f"The emulated device array has no {name!r}.")
 
     def _apply(self, function, *operands, **options):
-        if any(isinstance(operand, np.ndarray) for operand in operands):
+        from_host = any(isinstance(operand, np.ndarray) for operand in operands)
+        if from_host and function is not operator.getitem:
             raise TypeError("Unsupported type <class 'numpy.ndarray'>")
-        if function not in _VIEWS and not self.device.is_current:
-            raise ValueError("The device where the array resides is not the current device")
-        operands = [getattr(operand, "_cells", operand) for operand in operands]
+        operands = [getattr(operand, "_cells", operand) for operand in (self, *operands)]
+        if from_host or function not in _VIEWS:
+            if not self.device.is_current:
+                raise ValueError("The device where the array resides is not the current device")
+            self.device.card.stream.synchronize()
+        if function not in (*_VIEWS, np.ndarray.reshape, np.ndarray.copy):
+            operands = map(_flushed, operands)
         with np.errstate(all="ignore"):
-            return self.wrap(function(self._cells, *operands, **options), self.device)
+            return self.wrap(function(*operands, **options), self.device)
+
+    @property
+    def flags(self):
+        flags = self._cells.flags
+        return SimpleNamespace(c_contiguous=flags.c_contiguous, f_contiguous=flags.f_contiguous)
 
     @property
     def T(self):
@@ -55,6 +66,7 @@ class DeviceArray:
 
     @property
     def __cuda_array_interface__(self):
+        self.device.card.homes[self.data.ptr] = self.device.id
         return {**self._cells.__array_interface__, "version": 3}
 
     def __dlpack_device__(self):
@@ -70,15 +82,16 @@ class DeviceArray:
         return len(self._cells)
 
     def __bool__(self):
-        return bool(self._cells)
+        return bool(self.get())
 
     def __float__(self):
-        return float(self._cells)
+        return float(self.get())
 
     def __int__(self):
-        return int(self._cells)
+        return int(self.get())
 
     def get(self, out=None):
+        self.device.card.stream.synchronize()  # the current device's, wherever the array is
         if out is None:
             return self._cells.copy(order="C")
         self._check_copy(out)
@@ -87,13 +100,22 @@ class DeviceArray:
 
     def set(self, host):
         self._check_copy(host)
-        self._cells[...] = host
+        self.device.card.stream.enqueue(
+            lambda: np.copyto(self._cells, host)
+        )  # as if it were pinned
 
     def _check_copy(self, host):
         if type(host) is not np.ndarray and not isinstance(host, np.memmap):
             raise TypeError("Only numpy.ndarray can be copied to or from a device array")
         if host.dtype != self.dtype or host.shape != self.shape or not host.flags.c_contiguous:
             raise ValueError(f"Cannot copy {host.dtype}{host.shape} and {self.dtype}{self.shape}")
+
+
+def _flushed(cells):
+    """CuPy's own kernels take float32's subnormals for zeros."""
+    if not isinstance(cells, np.ndarray) or cells.dtype != np.float32:
+        return cells
+    return np.where(np.abs(cells) < np.finfo(np.float32).tiny, 0, cells)
 
 
 def _forward(function):

@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import math
+import os
 import threading
 from collections import Counter
 
@@ -41,11 +42,37 @@ class _Launch(ctypes.Structure):
     )
 
 
+class Stream:
+    """The default stream works at once. Any other puts its work off until the host waits for it."""
+
+    def __init__(self, card):
+        self._card, self.ptr, self.pending, self.enqueued = card, len(card.streams), [], 0
+        card.streams.append(self)
+
+    def enqueue(self, work):
+        self.enqueued += 1
+        self.pending.append(work)
+        if not self.ptr:
+            self.synchronize()
+
+    def synchronize(self):
+        while self.pending:
+            self.pending.pop(0)()
+
+    def use(self):
+        self._card.current_streams[self._card.current_device] = self
+
+
 class Card:
     def __init__(self, seed, processors, max_threads, memory, capability):
         self.seed, self.processors, self.max_threads = seed, processors, max_threads
         self.memory, self.capability = memory, capability
-        self.current_device = 0
+        self.current_device, self.process = 0, os.getpid()
+        #: By `ptr`, and by device.
+        self.streams, self.current_streams = [], {}
+        Stream(self)
+        #: The device of each address that an array has exported.
+        self.homes = {}
         #: Bytes, by address.
         self.allocations = {}
         self.peak_bytes = 0
@@ -55,6 +82,21 @@ class Card:
     @property
     def used_bytes(self):
         return sum(self.allocations.values())
+
+    @property
+    def stream(self):
+        return self.current_streams.get(self.current_device, self.streams[0])
+
+    def get_device(self):
+        if os.getpid() != self.process:
+            raise CUDARuntimeError(3, "cudaErrorInitializationError: initialization error")
+        return self.current_device
+
+    def set_device(self, device):
+        self.current_device = device
+
+    def memset(self, address, value, size, stream):
+        self.streams[stream].enqueue(lambda: ctypes.memset(address, value, size))
 
     def malloc(self, size):
         if self.used_bytes + size > self.memory:
@@ -67,6 +109,8 @@ class Card:
         return base.value + _GUARD
 
     def free(self, address):
+        if self.stream.pending:
+            raise KernelError("memory was freed while work was pending")
         size = self.allocations.pop(address)
         guards = [ctypes.string_at(start, _GUARD) for start in (address - _GUARD, address + size)]
         ctypes.memset(address, _POISON, size)
@@ -88,12 +132,17 @@ class Kernel:
         self._types = list(itertools.takewhile(bool, (codes[k] for k in itertools.count())))
 
     def __call__(self, grid, block, args, shared_mem=0):
-        card = self._card
+        if type(grid) is not tuple or type(block) is not tuple:
+            raise TypeError("The grid and the block must be tuples")
         grid, block = (*grid, 1, 1)[:3], (*block, 1, 1)[:3]
         self._check_shape(grid, block, shared_mem)
         if len(args) != len(self._types):
             raise KernelError(f"{self._name} takes {len(self._types)} arguments, not {len(args)}")
         values = [self._value(k, argument) for k, argument in enumerate(args)]
+        self._card.stream.enqueue(lambda: self._run(grid, block, shared_mem, values))
+
+    def _run(self, grid, block, shared_mem, values):
+        card = self._card
         pointers = (ctypes.c_void_p * len(values))(*[value.ctypes.data for value in values])
         launch = _Launch(grid, block, shared_mem, self._cooperative, card.seed)
         with _ONE_LAUNCH_AT_A_TIME:

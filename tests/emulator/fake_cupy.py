@@ -1,12 +1,11 @@
 """The few names of CuPy that `gpu_hclust.backends.cuda.driver` uses, on an emulated card."""
 
-import ctypes
 from types import SimpleNamespace
 
 import numpy as np
 
 from .arrays import DeviceArray
-from .card import Kernel
+from .card import Kernel, Stream
 
 
 class Namespace(SimpleNamespace):
@@ -24,7 +23,8 @@ def fake_cupy(card):
         if not hasattr(array, "__cuda_array_interface__"):
             return DeviceArray.wrap(np.array(array), cuda.Device())
         view = SimpleNamespace(__array_interface__=array.__cuda_array_interface__, owner=array)
-        return DeviceArray.wrap(np.asarray(view), cuda.Device())
+        moved = card.homes[view.__array_interface__["data"][0]] != card.current_device
+        return DeviceArray.wrap(np.array(view, copy=moved or None), cuda.Device())
 
     pool = Namespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
     return Namespace(
@@ -40,7 +40,7 @@ def fake_cupy(card):
 def _cuda(card):
     class Device:
         def __init__(self, device=None):
-            self.id = card.current_device if device is None else device
+            self.card, self.id = card, card.get_device() if device is None else device
             self.compute_capability = "{}{}".format(*card.capability)
             self.attributes = {"MultiProcessorCount": card.processors}
             self._outer = []
@@ -51,18 +51,18 @@ def _cuda(card):
 
         def __enter__(self):
             self._outer.append(card.current_device)
-            card.current_device = self.id
+            card.set_device(self.id)
             return self
 
         def __exit__(self, *error):
-            card.current_device = self._outer.pop()
+            card.set_device(self._outer.pop())
 
-    stream = Namespace(ptr=0, synchronize=lambda: None)
     return Namespace(
         Device=Device,
         UnownedMemory=lambda ptr, size, owner, device_id: (ptr, device_id),
         MemoryPointer=lambda mem, offset: Namespace(ptr=mem[0] + offset, device=Device(mem[1])),
-        get_current_stream=lambda: stream,
+        Stream=lambda non_blocking: Stream(card),
+        get_current_stream=lambda: card.stream,
         nvrtc=Namespace(getVersion=lambda: (13, 0)),
         runtime=Namespace(
             driverGetVersion=lambda: 13_000,
@@ -70,6 +70,7 @@ def _cuda(card):
             malloc=card.malloc,
             free=card.free,
             memGetInfo=lambda: (card.memory - card.used_bytes, card.memory),
-            memsetAsync=lambda ptr, value, size, stream: ctypes.memset(ptr, value, size),
+            memsetAsync=card.memset,
+            pointerGetAttributes=lambda ptr: Namespace(device=card.homes[ptr]),
         ),
     )

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from gpu_hclust.kernels.cuda.source import OPTIONS
 
+_FROM_CUPY = ("-ftz=true", "--device-as-default-execution-space")  # added to whatever it is given
+
 
 class Compiled(NamedTuple):
     ptx: str
@@ -32,8 +34,8 @@ def compile_for(architecture, code, options=OPTIONS):
         read(program, buffer)
         return buffer.decode().rstrip("\0")
 
-    # CuPy adds -ftz=true to whatever it is given. NVRTC's cache would hide the assembler's report.
-    flags = [*options, "-ftz=true", f"-arch=sm_{architecture}", "--ptxas-options=-v", "--no-cache"]
+    # NVRTC's cache would hide the assembler's report.
+    flags = [*options, *_FROM_CUPY, f"-arch=sm_{architecture}", "--ptxas-options=-v", "--no-cache"]
     _, program = nvrtc.nvrtcCreateProgram(code.encode(), b"kernel.cu", 0, [], [])
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [f.encode() for f in flags])

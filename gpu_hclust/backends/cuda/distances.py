@@ -149,7 +149,8 @@ def bands(job: Job, most_rows: int, report: Report) -> Iterator[tuple[int, int]]
     # Part of a tile takes as long as the whole, so thinner bands would only repeat the work.
     tiled = job.distance and isinstance(job.distance.formula, Fold)
     fewest_rows = min(_TILE, most_rows) if tiled else 1
-    first, amounts = 0, slices(_FIRST_TERMS // (job.n * job.d), most_rows)
+    # Only running a function tells what it costs.
+    first, amounts = 0, slices(_FIRST_TERMS // (job.n * job.d) if tiled else 1, most_rows)
     while first < job.n - 1:
         rows = max(next(amounts), fewest_rows)
         last = min(job.n - 1, first + (rows // _TILE * _TILE or rows))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
@@ -18,7 +19,8 @@ _INSTALL = (
     "shows CUDA 12."
 )
 _OLDEST = (7, 5)
-_OUT_OF_MEMORY = 2  # the same code in the runtime API and the driver API
+# The same codes in the runtime API and the driver API.
+_OUT_OF_MEMORY, _NOT_INITIALIZED, _TAKEN = 2, 3, 46
 
 
 def import_cupy() -> Any:
@@ -42,6 +44,11 @@ def why_unavailable() -> str | None:
         runtime.getDeviceCount()
         cause = _why_too_old(cupy.cuda.Device())
     except RuntimeError as error:
+        if _status(error) == _NOT_INITIALIZED:
+            return (
+                f"CUDA cannot start ({error}). It never can in a process forked from one that "
+                'has used it: start workers with "spawn" or "forkserver".'
+            )
         return (
             f"no usable CUDA device was found ({error}). Check nvidia-smi and "
             f"CUDA_VISIBLE_DEVICES, and that CuPy suits the driver. {_INSTALL}"
@@ -51,6 +58,10 @@ def why_unavailable() -> str | None:
     except Exception as error:  # CuPy loads the library only now
         return f"CuPy cannot load the NVRTC compiler ({error}). {_INSTALL}"
     return cause
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=why_unavailable.cache_clear)
 
 
 def _capability(card: Any) -> tuple[int, int]:
@@ -71,7 +82,13 @@ def adopt(y: Any) -> Any:
     cupy = import_cupy()
     if isinstance(y, cupy.ndarray):
         return y
-    return cupy.from_dlpack(y) if hasattr(y, "__dlpack__") else cupy.asarray(y)
+    if hasattr(y, "__dlpack__"):
+        return cupy.from_dlpack(y)
+    # CuPy would copy it to the current GPU. An empty array has no address.
+    address = y.__cuda_array_interface__["data"][0]
+    home = cupy.cuda.runtime.pointerGetAttributes(address).device if address else None
+    with cupy.cuda.Device(home):
+        return cupy.asarray(y)
 
 
 def card_of(data: Any) -> Any:
@@ -82,17 +99,17 @@ def card_of(data: Any) -> Any:
 def free_bytes(data: Any) -> int:
     """Room on the GPU for `data`, counting what CuPy's pool would give back."""
     cupy = import_cupy()
-    with card_of(data):
-        try:
+    try:
+        with card_of(data):  # making a GPU current already creates its context
             return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-        except RuntimeError as error:
-            if not _is_out_of_memory(error):
-                raise
-            return 0  # too full even for a context
+    except RuntimeError as error:
+        if _status(error) not in (_OUT_OF_MEMORY, _TAKEN):
+            raise
+        return 0  # too full even for a context, or in another process's exclusive use
 
 
-def _is_out_of_memory(error: BaseException) -> bool:
-    return getattr(error, "status", None) == _OUT_OF_MEMORY
+def _status(error: BaseException) -> int | None:
+    return getattr(error, "status", None)
 
 
 class Buffer(NamedTuple):
@@ -133,7 +150,7 @@ class Device:
         try:
             address = runtime.malloc(nbytes)
         except RuntimeError as error:
-            if not _is_out_of_memory(error):
+            if _status(error) != _OUT_OF_MEMORY:
                 raise
             self._cupy.get_default_memory_pool().free_all_blocks()
             address = runtime.malloc(nbytes)
@@ -206,7 +223,7 @@ def open_device(data: Any) -> Iterator[Device]:
             Device.started = True
             yield Device(card, cleanup)
     except RuntimeError as error:
-        if not _is_out_of_memory(error):
+        if _status(error) != _OUT_OF_MEMORY:
             raise
         raise InsufficientMemoryError(
             "The GPU ran out of memory during the call: something else took memory that was free "

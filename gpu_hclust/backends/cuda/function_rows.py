@@ -20,7 +20,6 @@ from .layout import FOUND_WIDTH, HEAT_BYTES
 from .listing import Found, launch_warps
 
 _COLUMNS_PER_THREAD = 64
-_FIRST_TERMS = 1 << 24
 
 
 def merges(device: Device, job: Job, report: Report) -> Merges | None:
@@ -53,10 +52,10 @@ class RowSearcher:
     def fill(
         self, queries: np.ndarray, lists: Shortlists, report: Report, labels: np.ndarray
     ) -> None:
-        device, job = self._device, self._job
+        device = self._device
         device.upload(queries, self._ids)
         device.upload(labels, self._labels)
-        first, amounts = 0, slices(_FIRST_TERMS // (job.n * job.d), self._most_rows)
+        first, amounts = 0, slices(1, self._most_rows)
         while first < len(queries):
             last = min(len(queries), first + next(amounts))
             self._search(first, last)
