@@ -74,6 +74,22 @@ def test_workers_that_share_a_cold_cache(tmp_path):
     assert list(tmp_path.rglob("*.nbc"))
 
 
+def test_metrics_that_separate_processes_compiled_stay_apart(tmp_path):
+    script = """
+        import gpu_hclust as gh
+        from scipy import sparse
+        X = sparse.csr_array([[3.0, 0], [0, 4]])
+        print(*[gh.pdist(X, metric)[0] for metric in {}])
+    """
+    for metrics, expected in (
+        (["chebyshev"], "4.0"),  # compiles what all metrics share
+        (["cityblock"], "7.0"),
+        (["sqeuclidean"], "25.0"),
+        (["cityblock", "sqeuclidean"], "7.0 25.0"),
+    ):
+        assert run_python(script.format(metrics), NUMBA_CACHE_DIR=str(tmp_path)) == expected
+
+
 def test_a_damaged_cache_file_is_ignored(tmp_path):
     files = jit._Files(tmp_path / "kernel")
     files.save("key", list(range(100)))

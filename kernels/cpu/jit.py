@@ -61,6 +61,10 @@ def callback(function: Callable[..., Any], signature: Any, key: str | None) -> C
 
 
 def _internal(function: Any, **options: bool) -> Any:
+    if function.__closure__:
+        # Symbols are told apart by a count that each process starts anew. Cached code from two
+        # processes could then call each other's closure: one metric's steps for another's.
+        function.__qualname__ += f"_{uuid.uuid4().hex}"
     # Unlike with njit, a constant argument does not get a compiled version of its own.
     settings = {"no_cfunc_wrapper": True, "pipeline_class": _Unlinked, **options, **_OPTIONS}
     return register_jitable(**settings)(function)
