@@ -15,8 +15,8 @@ from .._scipy_build import scipy_has
 from ..kernels.formulas.kinds import Fold
 from . import by_rows, cpu
 
-_SECONDS_PER_PAIR = 25e-9
-_SECONDS_PER_TERM = 0.4e-9
+_SECONDS_PER_PAIR = 20e-9
+_SECONDS_PER_TERM = 0.35e-9
 _SECONDS_PER_BIT = 1.5e-9
 _SECONDS_PER_CALL = 0.7e-6
 

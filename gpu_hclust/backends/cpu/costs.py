@@ -19,10 +19,11 @@ _CALL_SECONDS = 1e-4
 _BYTES_PER_ROW = 260  # the table's vectors, the engine's state, Z and the sort
 _BYTES_FIXED = 1 << 16
 # By order: passes over the pairs when distances are computed on demand; seconds per pair to merge.
-_PASSES = {"spanning": 1.15, "chain": 1.5, "generic": 3.0}
-_MERGE_SECONDS = {"spanning": 0.6e-9, "chain": 4e-9, "generic": 6.5e-9}
-_WARD_SECONDS = 7e-9  # on top: its update is dear, and its even trees keep the most rows alive
-_STORE_SECONDS = 4e-9  # to write a distance to fresh memory and read it back
+_PASSES = {"spanning": 1.15, "chain": 1.5, "generic": 2.2}
+_MERGE_SECONDS = {"spanning": 0.6e-9, "chain": 4e-9, "generic": 7e-9}
+_STEP_SECONDS = {"spanning": 2e-6, "chain": 4e-6, "generic": 6e-6}  # per merge, whatever the width
+_WARD_SECONDS = 5e-9  # on top: its update is dear, and its even trees keep the most rows alive
+_STORE_SECONDS = 9e-9  # to write a distance to fresh memory and read it back
 
 
 def start_up_seconds() -> float:
@@ -61,7 +62,8 @@ def core_seconds(job: Job, stored: bool) -> float:
     else:
         distances = seconds_per_distance(job, tiled=False) * _PASSES[job.method.order]
     merging = _MERGE_SECONDS[job.method.order] + _WARD_SECONDS * (job.method.name == "ward")
-    return job.pairs * (distances + merging) + stored * _CALL_SECONDS
+    fixed = job.n * _STEP_SECONDS[job.method.order] * min(1.0, job.n / 1000)
+    return job.pairs * (distances + merging) + fixed + stored * _CALL_SECONDS
 
 
 def share_of_distances(job: Job) -> float:

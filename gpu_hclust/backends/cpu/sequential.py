@@ -23,7 +23,7 @@ from .workers import SLICE_SECONDS, Workers
 
 _ENGINES: dict[str, Any] = {"spanning": spanning, "chain": chain, "generic": generic}
 _SECONDS_PER_COLUMN = 1e-9  # of a sweep, besides the source's share
-_SECONDS_PER_PART = 0.6e-6  # below this, handing a part to another core saves nothing
+_SECONDS_PER_PART = 2e-6  # below this, handing a part to another core saves nothing
 _SECONDS_PER_RANGE = 4e-3
 _BOUNDS_SHARE = 0.15
 _CELLS_PER_SQUEEZE = 1 << 20
