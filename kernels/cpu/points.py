@@ -76,7 +76,7 @@ def _packed(rows: np.ndarray) -> np.ndarray:
 def _to_panels(groups: list[np.ndarray], panels: np.ndarray) -> None:
     side, k = panels.shape[2], 0
     whole, rest = divmod(len(groups[0]), side)
-    panels[whole:] = 0
+    panels[whole:].fill(0)
     for rows in groups:
         depth = rows.shape[1]
         target = panels[:, k : k + depth].swapaxes(1, 2)

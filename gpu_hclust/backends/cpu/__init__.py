@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -56,10 +58,8 @@ def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
             merges = engine.merges(job, plan.algorithm == ward.FLEXIBLE, report)
             return to_linkage(*merges, job.method)
 
-    from . import sequential
-
     stored = plan.algorithm.endswith("+matrix")
-    return to_linkage(*sequential.merges(job, stored, report), job.method)
+    return to_linkage(*_sequential().merges(job, stored, report), job.method)
 
 
 def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
@@ -77,6 +77,13 @@ def group_sums(job: Job, groups: np.ndarray, report: Report) -> np.ndarray:
     return passes.group_sums(job, groups, report)
 
 
+@functools.cache
+def _sequential() -> Any:
+    from . import sequential
+
+    return sequential
+
+
 def _plan(job: Job, algorithm: str, stored: bool, reason: str) -> Plan:
     seconds = costs.start_up_seconds() + costs.core_seconds(job, stored) / _threads(job)
     linear = algorithm == "spanning"
@@ -84,4 +91,4 @@ def _plan(job: Job, algorithm: str, stored: bool, reason: str) -> Plan:
 
 
 def _threads(job: Job) -> int:
-    return min(thread_limit(), 1 + job.n // 1000)
+    return 1 if job.n < 1000 else min(thread_limit(), 1 + job.n // 1000)

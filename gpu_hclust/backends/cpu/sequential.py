@@ -43,7 +43,7 @@ def merges(job: Job, stored: bool, report: Report) -> tuple[np.ndarray, np.ndarr
         else:
             source, arena = distances.paced(job), aligned((cells,))
         threads = min(workers.limit, _useful_parts(job.n, source))
-        opened = arena[: _CELLS_PER_OPENING + 4 * row_stride(job.n)]
+        opened = arena if job.method.order == "spanning" else arena[:_CELLS_PER_OPENING]
         table = make_table(source, job.method.name, job.weights, opened, threads)
         _run(_ENGINES[job.method.order], table, arena, source, workers, report)
     return table.pairs, table.heights
@@ -65,7 +65,10 @@ def _run(
     steps = 1 + int(SLICE_SECONDS / 4 / (n * (source.seconds_per_pair + _SECONDS_PER_COLUMN)))
     while True:
         start = time.perf_counter()
-        _advance(engine, table, state, steps, _useful_parts(columns, source), workers)
+        if len(table.posts) == 1:
+            engine.advance(table, state, steps)
+        else:
+            _advance(engine, table, state, steps, _useful_parts(columns, source), workers)
         merged, _, squeeze_at, slots, touched, spare, fault_x, fault_y = s.item()
         if fault_x >= 0:
             raise NonFiniteDistance(table.row[fault_x], table.row[fault_y])
