@@ -26,6 +26,8 @@ from .vector import LANES, bits, lanes_of, load, select, smallest, start, store,
 UNFILLED, CURRENT = -1, 2**31 - 1
 #: Values of `y`, `scan_from` and `compare_below` that switch their steps off.
 NOWHERE, NO_SCAN, NO_COMPARE = -1, 2**40, 0
+#: The shortest stripe worth making. The CPU prefetches past its end, into another core's lines.
+_STRIPE = 1024
 
 #: All that a sweep reads, behind one pointer: passing arrays would cost more than a small sweep.
 SWEEP = np.dtype(
@@ -78,10 +80,12 @@ def _do_part(s: Any, part: int) -> None:
     row_x = shifted(arena, s.x_slot * s.stride)
     result = row_x if s.y == NOWHERE else shifted(arena, s.y_slot * s.stride)
     best, column = math.inf, NOWHERE
-    # Merged clusters gather in the high columns. A stripe from either end evens that out.
-    for stripe in (part, 2 * s.parts - 1 - part):
-        end = _stripe_start(s, stripe + 1)
-        for lo in range(_stripe_start(s, stripe), end, BLOCK):
+    # Costs differ along a row, so parts take stripes to and fro, which evens that out.
+    turns = 1 if s.parts == 1 else 2 * max(1, (s.columns - s.fill_from) // (s.parts * 2 * _STRIPE))
+    for turn in range(turns):
+        stripe = turn * s.parts + (s.parts - 1 - part if turn % 2 else part)
+        end = _stripe_start(s, stripe + 1, turns)
+        for lo in range(_stripe_start(s, stripe, turns), end, BLOCK):
             hi = min(lo + BLOCK, end)
             if s.x_since != CURRENT:
                 _refresh(s, s.x, row_x, s.x_since, lo, hi)
@@ -95,11 +99,11 @@ def _do_part(s: Any, part: int) -> None:
 
 
 @inline
-def _stripe_start(s: Any, stripe: int) -> int:
+def _stripe_start(s: Any, stripe: int, turns: int) -> int:
     first = s.fill_from & -LANES
     if s.parts == 1:
         return s.columns if stripe else first
-    return first + ((s.columns - first) * stripe // (2 * s.parts) & -LANES)
+    return first + ((s.columns - first) * stripe // (turns * s.parts) & -LANES)
 
 
 @helper
@@ -149,16 +153,30 @@ def search(born: Any, row: Any, first: int, hi: int, best: float, column: int) -
 
     A NaN or an infinity counts as -inf, so that it comes to light.
     """
-    if first >= hi:
+    j, wanted = first & -LANES, -1 << (first % LANES)
+    # Most blocks hold nothing better, and this test is the quickest way to learn that.
+    while j < hi and not bits((_keys(row, j) < best) & (load(born, j) > DEAD)) & wanted:
+        j, wanted = j + LANES, -1
+    if j >= hi:
         return best, column
-    wanted = -1 << (first % LANES)
-    for j in range(first & -LANES, hi, LANES):
-        values = load(row, j)
-        keys = select(values < math.inf, values, -math.inf)
-        better = bits((keys < best) & (load(born, j) > DEAD)) & wanted
-        wanted = -1
-        if better:
-            keys = select(lanes_of(better), keys, math.inf)
-            best = smallest(keys)
-            column = j + lowest_bit(bits(keys == best))
-    return best, column
+    least = leading = select(lanes_of(wanted), _live_keys(born, row, j), math.inf)
+    for k in range(j + LANES, hi, LANES):
+        keys = _live_keys(born, row, k)
+        least = select(keys < least, keys, least)
+    best = smallest(least)
+    found = bits(leading == best)
+    while not found:
+        j += LANES
+        found = bits((_keys(row, j) == best) & (load(born, j) > DEAD))
+    return best, j + lowest_bit(found)
+
+
+@inline
+def _keys(row: Any, j: int) -> Any:
+    values = load(row, j)
+    return select(values < math.inf, values, -math.inf)
+
+
+@inline
+def _live_keys(born: Any, row: Any, j: int) -> Any:
+    return select(load(born, j) > DEAD, _keys(row, j), math.inf)

@@ -59,7 +59,8 @@ def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
             return to_linkage(*merges, job.method)
 
     stored = plan.algorithm.endswith("+matrix")
-    return to_linkage(*_sequential().merges(job, stored, report), job.method)
+    pairs, heights = _sequential().merges(job, stored, report)
+    return to_linkage(pairs, heights, job.method)
 
 
 def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
