@@ -109,7 +109,13 @@ def test_metric_params(backend, metric, params):
 
 @pytest.mark.parametrize(
     ("alias", "name"),
-    [("manhattan", "cityblock"), ("l1", "cityblock"), ("L2", "euclidean"), ("cos", "cosine")],
+    [
+        ("manhattan", "cityblock"),
+        ("l1", "cityblock"),
+        ("L2", "euclidean"),
+        ("cos", "cosine"),
+        ("sokalmichener", "rogerstanimoto"),
+    ],
 )
 def test_aliases(backend, alias, name):
     X = datasets.blobs(30, 3)

@@ -18,7 +18,8 @@ from ..kernels.formulas.methods import METHODS
 from ..kernels.formulas.metrics import METRICS
 from ..trees.tree import check_tree
 
-_METRIC_NAMES = {*METRICS, "precomputed", "haversine", "matching", "manhattan", "l1", "l2"}
+_ALIASES = ("matching", "sokalmichener", "manhattan", "l1", "l2")
+_METRIC_NAMES = {*METRICS, *_ALIASES, "precomputed", "haversine"}
 
 #: scikit-learn's `_parameter_constraints`, for whichever of these an estimator takes.
 CONSTRAINTS: dict[str, list[Any]] = {

@@ -20,7 +20,7 @@ from ..trees.tree import check_tree
 # in the order that Prim's algorithm met them. Its values are SciPy's for the first group only.
 _SAME_IN_SKLEARN = (
     *("euclidean", "l2", "cityblock", "manhattan", "l1", "chebyshev", "minkowski"),
-    *("canberra", "hamming", "jaccard", "rogerstanimoto", "russellrao"),
+    *("canberra", "hamming", "jaccard", "rogerstanimoto", "sokalmichener", "russellrao"),
 )
 _OTHER_IN_SKLEARN = ("braycurtis", "dice", "matching", "sokalsneath", "haversine")
 _NO_OVERFLOW = 1e140

@@ -242,7 +242,11 @@ METRICS = {
             on_bits=_on_counts("dice", lambda t, x, y, f: (x + y) / (2.0 * t + x + y)),
         ),
         _binary("jaccard", lambda t, x, y, f: (x + y) / maximum(t + x + y, 1.0), "jacc", "ja", "j"),
-        _binary("rogerstanimoto", lambda t, x, y, f: 2.0 * (x + y) / (t + f + 2.0 * (x + y))),
+        _binary(
+            "rogerstanimoto",
+            lambda t, x, y, f: 2.0 * (x + y) / (t + f + 2.0 * (x + y)),
+            "sokalmichener",
+        ),
         _binary("russellrao", lambda t, x, y, f: (x + y + f) / (t + x + y + f)),
         _binary("sokalsneath", lambda t, x, y, f: 2.0 * (x + y) / (t + 2.0 * (x + y))),
         _binary("yule", _yule),

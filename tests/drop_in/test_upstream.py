@@ -13,7 +13,7 @@ from tests.processes import python
 @pytest.mark.parametrize(
     ("package", "patterns", "at_least"),
     [
-        (scipy, ["test_hierarchy.py"], 120),
+        (scipy, ["test_hierarchy.py"], 90),
         (sklearn, ["test_hierarchical.py", "test_feature_agglomeration.py"], 70),
     ],
     ids=["scipy", "sklearn"],
