@@ -29,3 +29,21 @@ def backend(request):
 def rows(backend):
     """A number of rows that the backend clusters in a moment."""
     return {"cpu": 1500, "cuda": 178, "scipy": 178}[backend]
+
+
+@pytest.fixture
+def device():
+    """The GPU if there is one, else the emulator."""
+    from tests.emulator import emulated_device
+
+    with emulated_device(seed=1):
+        yield
+
+
+@pytest.fixture
+def card():
+    """The emulator, even beside a GPU."""
+    from tests.emulator import emulated_card
+
+    with emulated_card() as card:
+        yield card

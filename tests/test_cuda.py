@@ -25,18 +25,6 @@ from tests.test_contract import assert_same, assert_scipys_tree, every_method
 every_engine = pytest.mark.parametrize("method", ["single", "ward", "centroid"])
 
 
-@pytest.fixture
-def device():
-    with emulated_device(seed=1):
-        yield
-
-
-@pytest.fixture
-def card():
-    with emulated_card() as card:
-        yield card
-
-
 def every_plan(y, method, metric="euclidean", **params):
     """A call for each of the backend's plans, not just the one that would be chosen."""
     job = linkage_job(

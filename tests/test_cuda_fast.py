@@ -42,18 +42,6 @@ every_means_case = pytest.mark.parametrize(("method", "metric"), MEANS_CASES)
 every_engine = pytest.mark.parametrize(("engine", "method", "metric"), ENGINES)
 
 
-@pytest.fixture
-def device():
-    with emulated_device(seed=1):
-        yield
-
-
-@pytest.fixture
-def card():
-    with emulated_card() as card:
-        yield card
-
-
 @pytest.fixture(params=["rounds", "both", "chain"])
 def patience(request, monkeypatch):
     """Small inputs would go straight to the chain. "both" hands over about halfway."""

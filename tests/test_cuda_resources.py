@@ -20,7 +20,7 @@ from gpu_hclust.backends.cuda import distances, driver
 from gpu_hclust.backends.cuda.costs import ON_MEANS, PRIM_ON_POINTS, ROUNDS, ROWS
 from gpu_hclust.backends.means import rounds
 from tests.datasets import blobs
-from tests.emulator import emulated_card, emulated_device, has_numba_cuda, require, to_device
+from tests.emulator import emulated_device, has_numba_cuda, require, to_device
 from tests.emulator.card import CUDARuntimeError
 from tests.test_contract import assert_same
 from tests.test_cuda_fast import run
@@ -47,12 +47,6 @@ def call(request, monkeypatch):
     monkeypatch.setattr(rounds, "_PATIENCE", 3.0)
     monkeypatch.setattr(distances, "BAND_CELLS", 600)
     return CALLS[request.param]
-
-
-@pytest.fixture
-def card():
-    with emulated_card() as card:
-        yield card
 
 
 @contextmanager
