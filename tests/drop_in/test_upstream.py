@@ -13,7 +13,7 @@ from tests.processes import python
 @pytest.mark.parametrize(
     ("package", "patterns", "at_least"),
     [
-        (scipy, ["test_hierarchy.py"], 90),
+        (scipy, ["test_hierarchy.py"], 90 if scipy.__version__.startswith("1.15.") else 120),
         (sklearn, ["test_hierarchical.py", "test_feature_agglomeration.py"], 70),
     ],
     ids=["scipy", "sklearn"],
