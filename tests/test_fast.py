@@ -14,7 +14,7 @@ from scipy.cluster import hierarchy
 import gpu_hclust as gh
 from gpu_hclust import _planning, backends
 from gpu_hclust._inputs import linkage_job
-from gpu_hclust.backends.cpu.means import ALGORITHMS, engines, searchers
+from gpu_hclust.backends.cpu.means import RELAXED, engines, searchers
 from gpu_hclust.backends.means import rounds
 from tests.datasets import SAMPLES, blobs
 from tests.hard_inputs import HARD_INPUTS
@@ -40,7 +40,7 @@ def space(request, monkeypatch):
     """Makes every call run on means, in the given space, however small its input."""
 
     def on_means(job, names):
-        return (p for p in backends.get("cpu").plans(job) if p.algorithm in ALGORITHMS.values())
+        return (p for p in backends.get("cpu").plans(job) if p.algorithm in RELAXED)
 
     monkeypatch.setattr(_planning, "_candidates", on_means)
     for name in ("SURELY_TREE", "SURELY_PRODUCTS"):
@@ -208,7 +208,7 @@ def test_memory_stays_within_the_plan(method, n, d):
     X = np.random.default_rng(0).normal(size=(n, d)).astype(np.float32)
     job = linkage_job(X, method, "euclidean", **RELAXED)
     cpu = backends.get("cpu")
-    (plan,) = (p for p in cpu.plans(job) if p.algorithm in ALGORITHMS.values())
+    (plan,) = (p for p in cpu.plans(job) if p.algorithm in RELAXED)
     cpu.linkage(job, plan, id)  # compiling takes memory too
     tracemalloc.start()
     try:
@@ -232,7 +232,7 @@ def test_large_jobs_are_planned_without_a_matrix(method, metric):
 def test_small_jobs_and_the_default_are_left_to_other_engines(method, metric):
     small = gh.plan((100, 50), method, metric, backend="cpu", match_scipy=False)
     default = gh.plan((5000, 2), method, metric, backend="cpu")
-    assert {small.algorithm, default.algorithm}.isdisjoint(ALGORITHMS.values())
+    assert {small.algorithm, default.algorithm}.isdisjoint(RELAXED)
 
 
 @pytest.fixture

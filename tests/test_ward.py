@@ -11,8 +11,8 @@ from scipy.cluster import hierarchy
 import gpu_hclust as gh
 from gpu_hclust._inputs import linkage_job
 from gpu_hclust.backends import cpu
-from gpu_hclust.backends.cpu import ward
-from gpu_hclust.backends.cpu.ward import engine, values
+from gpu_hclust.backends.cpu import guided
+from gpu_hclust.backends.cpu.guided import engine, values
 from tests.datasets import SAMPLES, blobs, grid
 from tests.hard_inputs import HARD_INPUTS
 
@@ -24,7 +24,7 @@ def job_for(X):
 
 def assert_guided_chain_is_scipys(X):
     job = job_for(X)
-    Z = cpu.linkage(job, replace(cpu.plans(job)[0], algorithm=ward.STRICT), lambda done: None)
+    Z = cpu.linkage(job, replace(cpu.plans(job)[0], algorithm=guided.STRICT), lambda done: None)
     np.testing.assert_array_equal(Z, hierarchy.linkage(X, "ward"))
 
 
@@ -79,7 +79,7 @@ def test_gives_way_to_rows_when_everything_is_tied(monkeypatch):
     job = job_for(X)
     with pytest.raises(engine.Unsuited):
         engine.merges(job, True, lambda done: None)
-    Z = cpu.linkage(job, replace(cpu.plans(job)[0], algorithm=ward.FLEXIBLE), lambda done: None)
+    Z = cpu.linkage(job, replace(cpu.plans(job)[0], algorithm=guided.FLEXIBLE), lambda done: None)
     np.testing.assert_array_equal(Z, hierarchy.linkage(X, "ward"))
 
 
@@ -91,6 +91,6 @@ def test_gives_way_to_rows_when_the_tree_does_not_prune():
 def test_is_taken_when_rows_do_not_fit():
     X = blobs(5000, 20)
     with gh.config_context(memory_limit=40e6, threads=2):
-        assert gh.plan(X, "ward", backend="cpu").algorithm == ward.STRICT
+        assert gh.plan(X, "ward", backend="cpu").algorithm == guided.STRICT
         Z = gh.linkage(X, "ward", backend="cpu")
     np.testing.assert_array_equal(Z, hierarchy.linkage(X, "ward"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,13 @@ import numpy as np
 from ..._job import Job, Plan
 from ..._progress import Report
 from ..tree import to_linkage
-from . import costs, means, ward
+from . import costs, guided, means
 from .workers import Workers, thread_limit
 
 #: Up to this depth, storing the distances would save little time and double the memory.
 _SHALLOW = 16
+#: Each offers `plans`, named in `ALGORITHMS`. Its `merges` may leave a job to the engine on rows.
+_OFF_ROWS: tuple[Any, ...] = (guided, means)
 
 
 def why_unavailable() -> str | None:
@@ -35,29 +36,21 @@ def plans(job: Job) -> list[Plan]:
         found.append(_plan(job, order, False, f"distances are {origin}, so no matrix is built"))
     if not in_place or (order != "spanning" and costs.depth(job) > _SHALLOW):
         found.append(_plan(job, f"{order}+matrix", True, "distances are computed once and stored"))
-    if job.method.name == "ward" and job.match_scipy and job.n >= ward.LEAST_ROWS:
-        found += ward.plans(job, _threads(job), found[0])
-    if means.covers(job):
-        found.append(means.plan(job, _threads(job)))
+    for family in _OFF_ROWS:
+        found += family.plans(job, _threads(job), found[0])
     return found
 
 
 def follows_scipy(job: Job) -> bool:
     """Whether the fastest engine for the job is one that gives SciPy's Z."""
-    return min(plans(job), key=lambda plan: plan.seconds).algorithm not in means.ALGORITHMS.values()
+    return min(plans(job), key=lambda plan: plan.seconds).algorithm not in means.RELAXED
 
 
 def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
     assert job.method
-    if plan.algorithm in means.ALGORITHMS.values():
-        return to_linkage(*means.merges(job, report), job.method)
-    if plan.algorithm in (ward.STRICT, ward.FLEXIBLE):
-        from .ward import engine
-
-        with suppress(engine.Unsuited):
-            merges = engine.merges(job, plan.algorithm == ward.FLEXIBLE, report)
-            return to_linkage(*merges, job.method)
-
+    for family in _OFF_ROWS:
+        if plan.algorithm in family.ALGORITHMS and (merges := family.merges(job, plan, report)):
+            return to_linkage(merges[0], merges[1], job.method)
     stored = plan.algorithm.endswith("+matrix")
     pairs, heights = _sequential().merges(job, stored, report)
     return to_linkage(pairs, heights, job.method)

@@ -10,13 +10,16 @@ from ... import means
 from .. import costs
 from . import prices
 
-ALGORITHMS = {
+_RELAXED = {
     "single": "boruvka",
     "ward": "rounds",
     "average": "rounds",
     "centroid": "cheapest-pair",
     "median": "cheapest-pair",
 }
+#: The engines that do not give SciPy's Z.
+RELAXED = frozenset(_RELAXED.values())
+ALGORITHMS = RELAXED
 
 
 def covers(job: Job) -> bool:
@@ -26,15 +29,17 @@ def covers(job: Job) -> bool:
     return means.covers(job) or (in_tree and job.distance.name in means.NORMS)
 
 
-def plan(job: Job, threads: int) -> Plan:
+def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
     assert job.method
+    if not covers(job):
+        return []
     seconds = costs.start_up_seconds() + prices.core_seconds(job) / threads
     reason = "distances follow from the clusters' means, so no matrix is built"
-    algorithm, host_bytes = ALGORITHMS[job.method.name], prices.host_bytes(job, threads)
-    return Plan("cpu", algorithm, host_bytes, 0, seconds, reason, True)
+    algorithm, host_bytes = _RELAXED[job.method.name], prices.host_bytes(job, threads)
+    return [Plan("cpu", algorithm, host_bytes, 0, seconds, reason, True)]
 
 
-def merges(job: Job, report: Report) -> tuple[np.ndarray, np.ndarray]:
+def merges(job: Job, plan: Plan, report: Report) -> tuple[np.ndarray, np.ndarray] | None:
     from . import engines
 
     return engines.merges(job, report)

@@ -10,12 +10,12 @@ from ...._arrays import to_host
 from ...._job import Job
 from ...._progress import Report
 from ....kernels.cpu.chain import make_chain
+from ....kernels.cpu.guided import ward
+from ....kernels.cpu.guided.unwind import NODE, Solver
 from ....kernels.cpu.means import walks
 from ....kernels.cpu.means.clusters import NOBODY, roots, singletons
 from ....kernels.cpu.means.shortlists import Shortlists
 from ....kernels.cpu.tiles import column_groups
-from ....kernels.cpu.ward import guided
-from ....kernels.cpu.ward.unwind import NODE, Solver
 from ....kernels.faults import NonFiniteDistance
 from ....kernels.formulas.kinds import Fold
 from ...means.start import Merges, Start, prepare
@@ -70,7 +70,7 @@ def merges(job: Job, may_give_up: bool, report: Report) -> Merges:
 
         seats = len(start.rows)
         walk = walks.make_walk(_one_list(seats, _SHORT_LIST), seats - 1)
-        walking.run_walk(guided.follow, space, walk, g, np.zeros(seats, np.int32), between_slices)
+        walking.run_walk(ward.follow, space, walk, g, np.zeros(seats, np.int32), between_slices)
         values.settle_heights(len(nodes))
     heights = nodes["height"][job.n :].copy()
     if not np.isfinite(heights).all():
@@ -112,7 +112,7 @@ def _seat_rows(start: Start, points: np.ndarray) -> tuple[Start, np.ndarray, np.
 
 def _make_state(
     index: np.ndarray, twin: np.ndarray, unseated: np.ndarray, solver: Solver
-) -> guided.Guided:
+) -> ward.Guided:
     n = len(twin)
     seat, queued, behind = np.full((3, n), NOBODY)
     seat[index] = np.arange(len(index))
@@ -120,8 +120,8 @@ def _make_state(
     behind[unseated[:-1][follows]] = unseated[1:][follows]
     firsts, places = np.unique(twin[unseated], return_index=True)
     queued[firsts] = unseated[places]
-    return guided.Guided(
-        state=np.zeros(1, guided.STATE),
+    return ward.Guided(
+        state=np.zeros(1, ward.STATE),
         chain=make_chain(n),
         solver=solver,
         wide=_one_list(len(index), _WIDE_LIST),
@@ -144,9 +144,9 @@ def _one_list(seats: int, length: int) -> Shortlists:
     return Shortlists(*(np.ndarray((seats, length), x.dtype, x, 0, (0, x.itemsize)) for x in cells))
 
 
-def _answer(g: guided.Guided, values: Values, budget: float) -> None:
+def _answer(g: ward.Guided, values: Values, budget: float) -> None:
     s = g.state[0]
-    asked = np.flatnonzero(g.values[: s["ties"]] == guided.PENDING)
+    asked = np.flatnonzero(g.values[: s["ties"]] == ward.PENDING)
     others, sizes = g.node[g.ties[asked]], g.solver.nodes["size"]
     s["spent"] += _PAIRS_PER_ANSWER * len(asked)
     if s["spent"] + values.spent + sizes[s["asker"]] * sizes[others].sum() > 2 * budget:

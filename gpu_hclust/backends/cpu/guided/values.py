@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._progress import Report
+from ....kernels.cpu.guided import unwind
+from ....kernels.cpu.guided.ward import PENDING
 from ....kernels.cpu.points import Points
-from ....kernels.cpu.ward import unwind
-from ....kernels.cpu.ward.guided import PENDING
 from ....kernels.formulas.kinds import Fold
 from ..workers import SLICE_SECONDS, Workers
 

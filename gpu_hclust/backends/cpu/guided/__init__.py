@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+import numpy as np
+
 from ...._job import Job, Plan
+from ...._progress import Report
 from ....kernels.formulas.kinds import Fold
 from .. import costs
 from ..means import prices
@@ -11,6 +16,7 @@ from ..means import prices
 STRICT = "guided-chain"
 #: Hands over to the chain on rows if searches prove slow, or most distances prove tied.
 FLEXIBLE = "guided-chain/chain"
+ALGORITHMS = (STRICT, FLEXIBLE)
 #: Smaller inputs are quicker on rows, and those fit in any memory.
 LEAST_ROWS = 2000
 
@@ -20,6 +26,9 @@ _BLOCK_BYTES = 140_000
 
 
 def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
+    assert job.method
+    if job.method.name != "ward" or not job.match_scipy or job.n < LEAST_ROWS:
+        return []
     formula = job.distance and job.distance.formula
     if not isinstance(formula, Fold) or formula.weighted or job.weights is not None:
         return []
@@ -38,6 +47,15 @@ def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
     hopeful = costs.start_up_seconds() + run_seconds(job, min(search, 8e-6), threads)
     worst = max(host_bytes, on_rows.host_bytes)
     return [Plan("cpu", FLEXIBLE, worst, 0, hopeful, reason), strict]
+
+
+def merges(job: Job, plan: Plan, report: Report) -> tuple[np.ndarray, np.ndarray] | None:
+    """None if the engine on rows should take over."""
+    from . import engine
+
+    with suppress(engine.Unsuited):
+        return engine.merges(job, plan.algorithm == FLEXIBLE, report)
+    return None
 
 
 def pass_seconds(job: Job, threads: int) -> float:
