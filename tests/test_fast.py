@@ -14,7 +14,8 @@ from scipy.cluster import hierarchy
 import gpu_hclust as gh
 from gpu_hclust import _planning, backends
 from gpu_hclust._inputs import linkage_job
-from gpu_hclust.backends.cpu.means import RELAXED, engines, searchers
+from gpu_hclust.backends.cpu import means
+from gpu_hclust.backends.cpu.means import engines, searchers
 from gpu_hclust.backends.means import rounds
 from tests.datasets import SAMPLES, blobs
 from tests.hard_inputs import HARD_INPUTS
@@ -40,7 +41,7 @@ def space(request, monkeypatch):
     """Makes every call run on means, in the given space, however small its input."""
 
     def on_means(job, names):
-        return (p for p in backends.get("cpu").plans(job) if p.algorithm in RELAXED)
+        return (p for p in backends.get("cpu").plans(job) if p.algorithm in means.RELAXED.values())
 
     monkeypatch.setattr(_planning, "_candidates", on_means)
     for name in ("SURELY_TREE", "SURELY_PRODUCTS"):
@@ -208,7 +209,7 @@ def test_memory_stays_within_the_plan(method, n, d):
     X = np.random.default_rng(0).normal(size=(n, d)).astype(np.float32)
     job = linkage_job(X, method, "euclidean", **RELAXED)
     cpu = backends.get("cpu")
-    (plan,) = (p for p in cpu.plans(job) if p.algorithm in RELAXED)
+    (plan,) = (p for p in cpu.plans(job) if p.algorithm in means.RELAXED.values())
     cpu.linkage(job, plan, id)  # compiling takes memory too
     tracemalloc.start()
     try:
@@ -223,7 +224,7 @@ def test_memory_stays_within_the_plan(method, n, d):
 def test_large_jobs_are_planned_without_a_matrix(method, metric):
     for shape in ((1_000_000, 2), (119_000, 384)):
         plan = gh.plan(shape, method, metric, backend="cpu", match_scipy=False)
-        assert plan.algorithm == ALGORITHMS[method]
+        assert plan.algorithm == means.RELAXED[method]
         assert plan.linear_memory
         assert plan.host_bytes < 1e9
 
@@ -232,7 +233,7 @@ def test_large_jobs_are_planned_without_a_matrix(method, metric):
 def test_small_jobs_and_the_default_are_left_to_other_engines(method, metric):
     small = gh.plan((100, 50), method, metric, backend="cpu", match_scipy=False)
     default = gh.plan((5000, 2), method, metric, backend="cpu")
-    assert {small.algorithm, default.algorithm}.isdisjoint(RELAXED)
+    assert {small.algorithm, default.algorithm}.isdisjoint(means.RELAXED.values())
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def plans(job: Job) -> list[Plan]:
 
 def follows_scipy(job: Job) -> bool:
     """Whether the fastest engine for the job is one that gives SciPy's Z."""
-    return min(plans(job), key=lambda plan: plan.seconds).algorithm not in means.RELAXED
+    return min(plans(job), key=lambda plan: plan.seconds).algorithm not in means.RELAXED.values()
 
 
 def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:

@@ -10,16 +10,15 @@ from ... import means
 from .. import costs
 from . import prices
 
-_RELAXED = {
+#: By method, the engines that do not give SciPy's Z.
+RELAXED = {
     "single": "boruvka",
     "ward": "rounds",
     "average": "rounds",
     "centroid": "cheapest-pair",
     "median": "cheapest-pair",
 }
-#: The engines that do not give SciPy's Z.
-RELAXED = frozenset(_RELAXED.values())
-ALGORITHMS = RELAXED
+ALGORITHMS = frozenset(RELAXED.values())
 
 
 def covers(job: Job) -> bool:
@@ -35,7 +34,7 @@ def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
         return []
     seconds = costs.start_up_seconds() + prices.core_seconds(job) / threads
     reason = "distances follow from the clusters' means, so no matrix is built"
-    algorithm, host_bytes = _RELAXED[job.method.name], prices.host_bytes(job, threads)
+    algorithm, host_bytes = RELAXED[job.method.name], prices.host_bytes(job, threads)
     return [Plan("cpu", algorithm, host_bytes, 0, seconds, reason, True)]
 
 
