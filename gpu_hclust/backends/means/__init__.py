@@ -10,7 +10,8 @@ from __future__ import annotations
 from ..._job import Job
 
 #: The metrics that are a squared Euclidean distance between rewritten rows, and their roots.
-SQUARES = ("sqeuclidean", "cosine", "correlation")
+ANGULAR = ("cosine", "correlation")
+SQUARES = ("sqeuclidean", *ANGULAR)
 ROOTS = ("euclidean", "seuclidean")
 #: Other metrics that `prepare` takes, for single linkage in a searcher that measures them itself.
 NORMS = ("cityblock", "chebyshev")

@@ -7,12 +7,13 @@ lies within its own tree, and then only if it could still beat that tree's cheap
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
 from ..._progress import Report, stage
-from ...kernels.cpu.means.forest import doubt, join, make_forest, nominate
+from ...kernels.cpu.means.forest import Forest, doubt, join, make_forest, nominate
 from ...kernels.cpu.means.shortlists import Shortlists, make_lists
 from .start import Merges
 
@@ -36,8 +37,19 @@ class Searcher(Protocol):
 
 def merges(searcher: Searcher, n: int, report: Report) -> Merges:
     """The edges of a minimum spanning tree of n points, and their costs."""
+    return grow(make_forest(n), searcher, report)
+
+
+def grow(
+    forest: Forest,
+    searcher: Searcher,
+    report: Report,
+    inspect: Callable[[Shortlists, Report], None] | None = None,
+) -> Merges:
+    """`inspect` sees each round once every tree's cheapest edge is known."""
+    n = len(forest.labels)
     pairs, costs = np.empty((n - 1, 2), np.int32), np.empty(n - 1)
-    forest, lists = make_forest(n), make_lists(n, searcher.list_length)
+    lists = make_lists(n, searcher.list_length)
     # The first `listed` of `points` are those whose lists may still reach into another tree.
     points, listed, trees = np.empty(n, np.int32), 0, n
     while trees > 1:
@@ -51,6 +63,8 @@ def merges(searcher: Searcher, n: int, report: Report) -> Merges:
             if len(queries):
                 searcher.fill(queries, lists, stage(progress, 0, 1 / step), forest.labels)
                 listed += nominate(forest, lists, queries)
+        if inspect:
+            inspect(lists, stage(progress, 1, 1))
         trees -= join(forest, trees, idle, pairs[n - trees :], costs[n - trees :])
     return pairs, costs
 

@@ -22,15 +22,13 @@ from ...kernels.cpu.means.clusters import (
 )
 from ...kernels.cpu.means.rows import find_originals, survey
 from ...kernels.faults import NonFiniteDistance
-from ...kernels.formulas.methods import METHODS
-from . import NORMS, ROOTS
+from . import ANGULAR, NORMS, ROOTS
 
 #: The clusters that each merge joined, and its cost or height.
 Merges = tuple[np.ndarray, np.ndarray]
 
 _CELLS_PER_BLOCK = 1 << 18
 _SAMPLE = 63
-_ANGULAR = ("cosine", "correlation")
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Start:
         if self.metric in ROOTS:
             heights = np.sqrt(costs)
         else:
-            heights = np.minimum(costs / 2, 2.0) if self.metric in _ANGULAR else costs
+            heights = np.minimum(costs / 2, 2.0) if self.metric in ANGULAR else costs
         if self.clusters.rule not in (CENTROID, MEDIAN):
             order = _nearly_sorting(heights)
             pairs, heights = pairs.take(order, axis=0), heights.take(order)
@@ -118,6 +116,7 @@ def _median(rows: np.ndarray) -> np.ndarray:
 
 def _rewriter(job: Job) -> Callable[[np.ndarray, int], None]:
     """A function that rewrites a block of rows in place, so that the metric is Euclidean."""
+    assert job.method
     assert job.distance
     name, params = job.distance.name, job.distance.estimated_params(job.data)
     weights = 1 / params["V"] if "V" in params else params.get("w")
@@ -127,7 +126,7 @@ def _rewriter(job: Job) -> Callable[[np.ndarray, int], None]:
         if not np.isfinite(scales).all():
             raise NonFiniteDistance(0, 1)
     # Single linkage of unscaled rows only ever subtracts them, which is as exact anywhere.
-    in_place = name in _ANGULAR or (job.method is METHODS["single"] and scales is None)
+    in_place = name in ANGULAR or (job.method.name == "single" and scales is None)
     origin = np.zeros(job.d) if in_place else _far_origin(job)
 
     def rewrite(rows: np.ndarray, first: int) -> None:
@@ -137,7 +136,7 @@ def _rewriter(job: Job) -> Callable[[np.ndarray, int], None]:
             rows -= origin
         if scales is not None:
             rows *= scales
-        if name in _ANGULAR:
+        if name in ANGULAR:
             norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
             if len(bad := first + np.flatnonzero(~np.isfinite(norms + 1 / norms))):
                 raise NonFiniteDistance(bad[0], int(bad[0] == 0))

@@ -16,7 +16,7 @@ from ..jit import helper, inline, kernel
 from ..machine import aligned, lowest_bit
 from ..vector import LANES, bits, lanes_of, load, multiply_add, select, smallest, store, zeros_like
 from .clusters import AVERAGE, WARD, Clusters, signed, unsigned
-from .shortlists import Shortlists, offer, radius
+from .ties import Sink, offer, radius
 
 #: The tag of an entry below which tags differ. No search skips it.
 MIXED = -1
@@ -108,7 +108,7 @@ def retag(boxes: Boxes, labels: np.ndarray) -> None:
 
 @kernel
 def fill(
-    c: Clusters, boxes: Boxes, lists: Shortlists, queries: np.ndarray, stack: Stack, foreign: bool
+    c: Clusters, boxes: Boxes, lists: Sink, queries: np.ndarray, stack: Stack, foreign: bool
 ) -> tuple[int, int]:
     """Fill the queries' cleared lists; if `foreign`, from other tags only.
 
@@ -125,7 +125,7 @@ def fill(
 
 @inline
 def search(
-    c: Clusters, boxes: Boxes, lists: Shortlists, i: int, skip: tuple[int, int], stack: Stack
+    c: Clusters, boxes: Boxes, lists: Sink, i: int, skip: tuple[int, int], stack: Stack
 ) -> int:
     """Offer to list i every cluster within its radius, but for those with a tag in range `skip`.
 
@@ -161,7 +161,7 @@ def _open(tags: np.ndarray, node: int, skip: tuple[int, int]) -> int:
 
 
 @inline
-def _scan_leaf(c: Clusters, boxes: Boxes, lists: Shortlists, i: int, leaf: int, lanes: int) -> None:
+def _scan_leaf(c: Clusters, boxes: Boxes, lists: Sink, i: int, leaf: int, lanes: int) -> None:
     d, sums = c.means.shape[1], zeros_like(c.means)
     start = leaf * (d + 2) * LANES
     for k in range(d):

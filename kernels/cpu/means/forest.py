@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
+from ..jit import inline, kernel
 from ..union import find
 from .clusters import NOBODY, unsigned
 from .shortlists import Shortlists, clear
@@ -22,12 +22,19 @@ class Forest(NamedTuple):
     least: np.ndarray  # the cost of the cheapest known edge out of it
     edges: np.ndarray  # that edge's inner and outer point
     parent: np.ndarray
+    #: A factor and a term, for how far past a tree's cheapest edge its searches go.
+    slack: tuple[float, float]
 
 
-def make_forest(n: int) -> Forest:
+def make_forest(n: int, slack: tuple[float, float] = (1.0, 0.0)) -> Forest:
     labels, sizes = np.arange(n, dtype=np.int32), np.ones(n, np.int32)
     edges, floors = np.empty((n, 2), np.int32), np.full(n, -math.inf)  # a cost may be negative
-    return Forest(labels, floors, sizes, np.full(n, math.inf), edges, labels.copy())
+    return Forest(labels, floors, sizes, np.full(n, math.inf), edges, labels.copy(), slack)
+
+
+@inline
+def reach(forest: Forest, tree: int) -> float:
+    return forest.least[unsigned(tree)] * forest.slack[0] + forest.slack[1]
 
 
 @kernel
@@ -60,13 +67,12 @@ def nominate(forest: Forest, lists: Shortlists, points: np.ndarray) -> int:
 def doubt(forest: Forest, lists: Shortlists, step: int, queries: np.ndarray) -> int:
     """Of every `step`-th point, list and count those that may yet beat their tree's edge.
 
-    Their lists are cleared for a search that goes no further than that edge.
+    Their lists are cleared for a search that goes no further than that tree's reach.
     """
     count = 0
     for i in range(unsigned(0), unsigned(len(forest.labels)), unsigned(step)):
-        limit = forest.least[unsigned(forest.labels[i])]
-        if forest.floors[i] < limit:
-            clear(lists, i, limit)
+        if forest.floors[i] < forest.least[unsigned(forest.labels[i])]:
+            clear(lists, i, reach(forest, forest.labels[i]))
             queries[count] = i
             count += 1
     return count

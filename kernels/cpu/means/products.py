@@ -20,8 +20,8 @@ from ..lanes import INT64, call_intrinsic, load_lanes, splat, store_lanes
 from ..machine import aligned, host_has, lowest_bit, shifted
 from ..vector import LANES, bits, load, select, store
 from .clusters import Clusters, cost
-from .shortlists import Shortlists, offer, radius
 from .sketch import GIVE, NORM, SPREAD, TERMS, Sketch, bound, threshold
+from .ties import Sink, offer, radius
 
 #: The columns of a tile: as many as leave a few vector registers for the operands.
 _COLUMNS = 12 if host_has("avx512f") else 6
@@ -53,7 +53,7 @@ def make_scratch(d: int) -> Scratch:
 
 
 @kernel
-def scan(c: Clusters, sketch: Sketch, lists: Shortlists, task: Pass, scratch: Scratch) -> None:
+def scan(c: Clusters, sketch: Sketch, lists: Sink, task: Pass, scratch: Scratch) -> None:
     """Offer every column to every query's list."""
     d, stride = c.means.shape[1], sketch.rows.shape[1]
     for lo in range(0, len(task.queries), len(scratch.labels)):
@@ -77,7 +77,7 @@ def scan(c: Clusters, sketch: Sketch, lists: Shortlists, task: Pass, scratch: Sc
 
 @helper
 def _pack(
-    sketch: Sketch, lists: Shortlists, labels: np.ndarray, queries: np.ndarray, scratch: Scratch
+    sketch: Sketch, lists: Sink, labels: np.ndarray, queries: np.ndarray, scratch: Scratch
 ) -> None:
     panels, d = scratch.panels, scratch.panels.shape[1] - 4
     for place in range(-(-len(queries) // LANES) * LANES):
@@ -111,7 +111,7 @@ def _test(sketch: Sketch, task: Pass, scratch: Scratch, terms: Any, panel: int, 
 def _collect(
     c: Clusters,
     sketch: Sketch,
-    lists: Shortlists,
+    lists: Sink,
     task: Pass,
     scratch: Scratch,
     lo: int,

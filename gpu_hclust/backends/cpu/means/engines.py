@@ -23,7 +23,7 @@ def merges(job: Job, report: Report) -> Merges:
     if n == 1:
         return start.raw_merges(np.empty((0, 2), np.int32), np.empty(0))
     with Workers() as workers:
-        start, space = _choose_space(start, job.method.name, workers)
+        start, space = choose_space(start, job.method.name, workers)
         if rule == SINGLE:
             found = boruvka.merges(space, n, report)
         elif rule in (WARD, AVERAGE):
@@ -34,7 +34,7 @@ def merges(job: Job, report: Report) -> Merges:
     return start.raw_merges(*found)
 
 
-def _choose_space(start: Start, method: str, workers: Workers) -> tuple[Start, Tree | Products]:
+def choose_space(start: Start, method: str, workers: Workers) -> tuple[Start, Tree | Products]:
     """What counts is how many dimensions the data fills, so in between a tree is tried out."""
     n, d = start.clusters.means.shape
     only_tree = d <= SURELY_TREE or start.metric in NORMS

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ...._arrays import host_floats_bytes, on_device
 from ...._job import Job
-from ...means import NORMS, start_bytes
+from ...means import ANGULAR, NORMS, start_bytes
 
 #: Up to the first d a tree is used, above the second products; in between the data decides.
 SURELY_TREE, SURELY_PRODUCTS = 5, 64
@@ -26,6 +27,11 @@ _PRODUCTS = {
 def tree_list_length(d: int) -> int:
     """The more dimensions, the more of the tree each further neighbour opens."""
     return min(6, max(3, 16 // d))
+
+
+def most_edges(n: int, d: int) -> int:
+    """The room for tied edges. A full lattice has n·d, or 13n in 3 columns under chebyshev."""
+    return min(n * min(14, 2 + d * (d + 1)), 2**30)
 
 
 def pair_seconds(d: int) -> float:
@@ -83,3 +89,15 @@ def host_bytes(job: Job, threads: int) -> int:
     tree = n * (22 * d + 150 + 12 * tree_list_length(d)) * (d <= SURELY_PRODUCTS)
     products = n * (4 * d + 260 + 12 * PRODUCTS_LIST) * (d > SURELY_TREE)
     return start_bytes(job) + max(tree, products) + threads * (250_000 + 64 * d)
+
+
+def matching_bytes(job: Job, threads: int) -> int:
+    """The search's memory is freed before Prim's algorithm takes its own."""
+    assert job.distance
+    edges = most_edges(job.n, job.d)
+    searching = host_bytes(job, threads) + 12 * job.n + 8 * edges
+    if job.distance.name == "correlation":
+        searching += host_floats_bytes(job.data) + 8 * job.n * job.d
+    elif job.distance.name in ANGULAR and on_device(job.data):
+        searching += job.data.nbytes
+    return max(searching, 100 * job.n + 52 * edges)

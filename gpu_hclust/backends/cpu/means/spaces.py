@@ -13,6 +13,7 @@ from ....kernels.cpu.means import boxes, products, shortlists, sketch
 from ....kernels.cpu.means.clusters import NOBODY, roots
 from ....kernels.cpu.means.partition import arrange
 from ....kernels.cpu.means.shortlists import Shortlists, make_lists
+from ....kernels.cpu.means.ties import Net, Sink
 from ....kernels.cpu.vector import LANES
 from ...means.start import Start
 from ..workers import Workers
@@ -67,7 +68,7 @@ class Tree:
     def fill(
         self,
         queries: np.ndarray,
-        lists: Shortlists,
+        lists: Sink,
         report: Report,
         labels: np.ndarray | None = None,
     ) -> None:
@@ -82,6 +83,9 @@ class Tree:
             left: list[np.ndarray] = []
             in_pieces(self.workers, work, len(queries), self.seconds, report)
             queries = np.concatenate(left)
+
+    def trawl(self, queries: np.ndarray, net: Net, report: Report) -> None:
+        self.fill(queries, net, report, net.forest.labels)
 
     def update(self, changed: np.ndarray, live: int) -> None:
         if 2 * live > len(self.boxes.ids):
@@ -136,6 +140,9 @@ class Products:
             shortlists.clear_all(lists, queries[unsure], limits[unsure])
             self._scan(queries[unsure], lists, labels, True, stage(report, 0.95, 1))
 
+    def trawl(self, queries: np.ndarray, net: Net, report: Report) -> None:
+        self._scan(queries, net, net.forest.labels, True, report)
+
     def update(self, changed: np.ndarray, live: int) -> None:
         def draw(piece: slice) -> None:
             sketch.draw_all(self.clusters, self.sketch, alive[piece])
@@ -146,7 +153,7 @@ class Products:
     def _scan(
         self,
         queries: np.ndarray,
-        lists: Shortlists,
+        lists: Sink,
         labels: np.ndarray,
         exact: bool,
         report: Report,

@@ -1,0 +1,114 @@
+"""Collect every edge that may lie in a minimum spanning tree, whichever way ties fall.
+
+Each round adds, for each tree, all outgoing edges within its `reach`. An edge that no round adds
+lies in no such tree. For each of its ends is linked to the core of its own tree by strictly
+lighter edges, round after round, and in the end both share one core.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from ..jit import inline, kernel
+from ..machine import load_acquire, shifted, swap_if
+from . import shortlists
+from .clusters import NOBODY, unsigned
+from .forest import Forest, reach
+from .shortlists import Shortlists
+
+
+class Net(NamedTuple):
+    """Searches fill it as they would `Shortlists`, but it keeps all that lies within reach."""
+
+    forest: Forest
+    known: np.ndarray  # by point: its outgoing edges of lower cost are in `edges` already
+    edges: np.ndarray
+    caught: np.ndarray  # a count of edges; those past the room for them were dropped
+
+
+Sink = Shortlists | Net
+
+
+def make_net(forest: Forest, edges: np.ndarray) -> Net:
+    return Net(forest, np.zeros(len(forest.labels)), edges, np.zeros(1, np.int64))
+
+
+@kernel
+def harvest(net: Net, lists: Shortlists, queries: np.ndarray) -> int:
+    """Add the listed edges within reach. List and count the points whose lists fall short."""
+    labels, count, left = net.forest.labels, net.caught[0], 0
+    for i in range(unsigned(0), unsigned(len(labels))):
+        limit = reach(net.forest, labels[i])
+        if net.forest.floors[i] >= limit or net.known[i] >= limit:
+            continue
+        if shortlists.radius(lists, i) < limit:
+            queries[left] = i
+            left += 1
+            continue
+        for place in range(lists.ids.shape[1]):
+            j, key = lists.ids[i, place], lists.keys[i, place]
+            if j == NOBODY or key >= limit:
+                break
+            if labels[unsigned(j)] != labels[i] and _is_new(net, i, j, key):
+                _put(net, count, i, j)
+                count += 1
+        net.known[i] = limit
+    net.caught[0] = count
+    return left
+
+
+@kernel
+def mark_known(net: Net, queries: np.ndarray) -> None:
+    for i in queries:
+        net.known[i] = _limit(net, i)
+
+
+@inline
+def _limit(net: Net, i: int) -> float:
+    return reach(net.forest, net.forest.labels[unsigned(i)])
+
+
+@inline
+def _is_new(net: Net, i: int, j: int, key: float) -> bool:
+    return key >= max(net.known[unsigned(i)], net.known[unsigned(j)])
+
+
+@inline
+def _put(net: Net, place: int, i: int, j: int) -> None:
+    if place < len(net.edges):
+        net.edges[unsigned(place), 0], net.edges[unsigned(place), 1] = i, j
+
+
+@inline
+def _catch(net: Net, i: int, j: int, key: float) -> None:
+    # A new edge within both ends' reach is met by both their searches.
+    if key < _limit(net, i) and _is_new(net, i, j, key) and (i < j or key >= _limit(net, j)):
+        count = shifted(net.caught, 0)
+        place = load_acquire(count)
+        while not swap_if(count, place, place + 1):
+            place = load_acquire(count)
+        _put(net, place, i, j)
+
+
+def radius(sink: Sink, i: int) -> float:
+    """The cost below which a search for i must offer everything."""
+    raise NotImplementedError("only kernels call this")
+
+
+def offer(sink: Sink, i: int, j: int, key: float) -> None:
+    raise NotImplementedError("only kernels call this")
+
+
+@overload(radius, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _radius_for(sink: Any, i: Any) -> Any:
+    chosen = _limit if sink.instance_class is Net else shortlists.radius
+    return lambda sink, i: chosen(sink, i)
+
+
+@overload(offer, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _offer_for(sink: Any, i: Any, j: Any, key: Any) -> Any:
+    chosen = _catch if sink.instance_class is Net else shortlists.offer
+    return lambda sink, i, j, key: chosen(sink, i, j, key)
