@@ -32,13 +32,18 @@ _scoped: ContextVar[dict[str, Any] | None] = ContextVar("gpu_hclust_config", def
 def get_config() -> Config:
     """Return the settings in force here: `backend`, `threads` and `memory_limit`."""
     config = _process_wide | (_scoped.get() or {})
-    if config["backend"] is None:
-        config["backend"] = check_backend(os.environ.get(_ENVIRONMENT) or "auto", _ENVIRONMENT)
-    return cast(Config, config)
+    return cast(Config, config | {"backend": backend_setting()})
+
+
+def backend_setting() -> str:
+    if name := setting("backend"):
+        return name
+    name = os.environ.get(_ENVIRONMENT)
+    return check_backend(name, _ENVIRONMENT) if name else "auto"
 
 
 def setting(name: str) -> Any:
-    """One entry of `get_config`, other than the backend."""
+    """One setting as it was given, so None for a default."""
     return (_scoped.get() or _process_wide).get(name, _process_wide[name])
 
 

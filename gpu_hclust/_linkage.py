@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import backends
+from . import _express, backends
 from ._arrays import host_floats, host_floats_bytes
 from ._distance import MetricLike
 from ._inputs import linkage_job, pdist_job
@@ -88,6 +88,11 @@ def linkage(
     array([[0.  , 1.  , 1.  , 2.  ],
            [2.  , 3.  , 5.66, 3.  ]])
     """
+    usual = not optimal_ordering and type(dtype) is str and dtype == "float64"
+    if usual and _is_plain(metric_params, sample_weight, progress):
+        Z = _express.attempt(_express.LINKAGE, y, method, metric, backend)
+        if Z is not None:
+            return Z
     job = linkage_job(
         y,
         method,
@@ -126,6 +131,10 @@ def linkage_vector(
     array([[0., 1., 1., 2.],
            [2., 3., 3., 3.]])
     """
+    if _is_plain(metric_params, sample_weight, progress):
+        Z = _express.attempt(_express.VECTOR, X, method, metric, backend)
+        if Z is not None:
+            return Z
     job = linkage_job(
         X,
         method,
@@ -159,6 +168,10 @@ def pdist(
     >>> pdist([[0, 0], [3, 4], [3, 0]])
     array([5., 3., 4.])
     """
+    if _is_plain(params, None, progress):
+        distances = _express.attempt(_express.PDIST, X, "", metric, backend)
+        if distances is not None:
+            return distances
     job = pdist_job(X, metric, params)
     return _condensed(job, backend, progress) if job.n > 1 else np.empty(0)
 
@@ -237,6 +250,11 @@ def ordered(Z: np.ndarray, job: Job, backend: str | None, progress: ProgressLike
         except NonFiniteDistance as fault:
             rows = fault.rows
         raise explain_fault(job, *rows)
+
+
+def _is_plain(params: Any, weights: Any, progress: ProgressLike) -> bool:
+    bare = params is None or (type(params) is dict and not params)
+    return bare and weights is None and (progress is None or progress is False)
 
 
 def _condensed(job: Job, backend: str | None, progress: ProgressLike) -> np.ndarray:

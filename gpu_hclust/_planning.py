@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from . import backends
-from ._config import BACKEND_NAMES, check_backend, get_config, setting
+from ._config import BACKEND_NAMES, backend_setting, check_backend, setting
 from ._errors import BackendUnavailableError, InsufficientMemoryError
 from ._job import Job, Plan
 from ._resources import free_host_bytes
+from .backends import cpu
 from .kernels.formulas.kinds import Fold
 
 _ALL = BACKEND_NAMES[1:]
@@ -35,8 +36,11 @@ def available_backends() -> list[str]:
 def choose(job: Job, backend: str | None, linear_memory: bool = False) -> Plan:
     """The fastest plan that fits. Raises `InsufficientMemoryError` if none does."""
     limit, name = setting("memory_limit"), _available(backend)
+    sure = cpu.sure_plan(job) if cpu.small.is_sure(name) else None
+    if sure and sure.host_bytes <= _ALWAYS_FITS and (sure.linear_memory or not linear_memory):
+        return sure
     refused: list[tuple[Plan, str]] = []
-    for plan in _candidates(job, _ALL if name == "auto" else (name,)):
+    for plan in ranked(job, name):
         if linear_memory and not plan.linear_memory:
             continue
         shortage = _shortage(job, plan, limit)
@@ -55,7 +59,7 @@ def choose(job: Job, backend: str | None, linear_memory: bool = False) -> Plan:
 
 def require_host_memory(needed: int, task: str, advice: str) -> None:
     """Raise `InsufficientMemoryError` unless a task that has no plan can take `needed` bytes."""
-    limit = get_config()["memory_limit"]
+    limit = setting("memory_limit")
     if shortage := _lack("host", needed, limit, free_host_bytes, _ALWAYS_FITS):
         raise InsufficientMemoryError(f"{task} {shortage}. {advice}")
 
@@ -70,7 +74,7 @@ def first_that_fits(job: Job, plans: Iterable[Plan], task: str, advice: str) -> 
     """For work other than a linkage. Raises `InsufficientMemoryError` if no plan fits."""
     shortage = None
     for plan in plans:
-        if (shortage := _shortage(job, plan, get_config()["memory_limit"])) is None:
+        if (shortage := _shortage(job, plan, setting("memory_limit"))) is None:
             return plan
     if shortage is None:
         raise ValueError(f"{task} cannot run on this backend. Use backend='cpu'.")
@@ -91,7 +95,7 @@ def _gives_the_default_tree(job: Job, plan: Plan) -> bool:
 
 
 def _available(backend: str | None) -> str:
-    name = get_config()["backend"] if backend is None else check_backend(backend)
+    name = backend_setting() if backend is None else check_backend(backend)
     if name != "auto" and (cause := backends.get(name).why_unavailable()):
         raise BackendUnavailableError(f"backend={name!r} is not available: {cause}")
     return name

@@ -76,7 +76,8 @@ def _check_rows(job: Job) -> None:
     assert job.distance
     assert job.distance.metric
     X, undefined_on = job.data, job.distance.metric.undefined_on
-    if not undefined_on and (X.dtype.kind != "f" or math.isfinite(_magnitude(X))):
+    finite = X.dtype.kind != "f" or math.isfinite(_magnitude(X))
+    if finite and (not undefined_on or (not job.sparse and _is_clearly_defined(X, undefined_on))):
         return
     low, high = _extremes(X, axis=1)
     undefined = f"the {job.distance.name} distance is undefined for"
@@ -95,12 +96,19 @@ def _check_rows(job: Job) -> None:
             raise ValueError(f"The distance matrix {_FINITE}, but {cause} {_listed('row', found)}.")
 
 
+def _is_clearly_defined(X: Any, undefined_on: str) -> bool:
+    """A column or two mostly settle it, far sooner than the extremes of each row would."""
+    if undefined_on == "constant":
+        return bool((X[:, 0] != X[:, -1]).all())
+    return bool(X[:, 0].all() and (undefined_on == "zero" or X.min() >= 0))
+
+
 def _check_estimate(job: Job) -> None:
     """Variances and covariances can only be estimated from columns that vary."""
     assert job.distance
     assert job.distance.metric
     estimate = job.distance.metric.estimate
-    if not estimate or estimate[0] in job.distance.params:
+    if not estimate or estimate[0] in job.distance.params or (job.data[0] != job.data[-1]).all():
         return
     constant = np.equal(*_extremes(job.data, axis=0))
     if constant.any():

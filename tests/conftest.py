@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from gpu_hclust.backends.cpu import small
+
 # Seeded, and without deadlines, since a first example may wait for the compiler.
 settings.register_profile(
     "seeded",
@@ -13,11 +15,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["cpu", "cuda", "scipy"])
-def backend(request):
-    """Each backend's name. "cuda" runs on the GPU if there is one, else on the emulator."""
+@pytest.fixture(params=["cpu", "cpu-rows", "cuda", "scipy"])
+def backend(request, monkeypatch):
+    """Each backend's name. "cuda" runs on the GPU if there is one, else on the emulator.
+
+    "cpu-rows" keeps small inputs on the engines that large ones get.
+    """
+    if request.param == "cpu-rows":
+        monkeypatch.setattr(small, "plan", lambda job, threads: None)
+        monkeypatch.setattr(small, "is_sure", lambda backend: False)
+        monkeypatch.setattr(small.engine(), "is_brief", lambda job: False)
     if request.param != "cuda":
-        yield request.param
+        yield request.param.removesuffix("-rows")
         return
     from tests.emulator import emulated_device
 

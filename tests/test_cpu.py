@@ -31,8 +31,8 @@ def test_any_number_of_threads(method, d):
 def test_stored_distances_make_room_for_merged_rows(monkeypatch, method):
     shrunk, shrink = [], Triangle.shrink
     monkeypatch.setattr(Triangle, "shrink", lambda self: shrunk.append(1) or shrink(self))
-    X = np.repeat(blobs(1000, 90), 2, axis=0) + np.random.default_rng(1).random((2000, 90)) / 100
-    X = X[np.argsort(np.arange(2000) % 2, kind="stable")]  # each pair has one early row
+    X = np.repeat(blobs(1050, 90), 2, axis=0) + np.random.default_rng(1).random((2100, 90)) / 100
+    X = X[np.argsort(np.arange(2100) % 2, kind="stable")]  # each pair has one early row
     assert np.array_equal(gh.linkage(X, method, backend="cpu"), hierarchy.linkage(X, method))
     assert len(shrunk) == 1
 

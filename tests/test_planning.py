@@ -77,7 +77,7 @@ def test_refusal_comes_before_any_allocation():
 
 
 def test_a_slower_plan_is_taken_when_the_faster_does_not_fit():
-    X = blobs(1200, 200)
+    X = blobs(2100, 100)
     stored = gh.plan(X, "average", backend="cpu")
     expected = gh.linkage(X, "average", backend="cpu")
     with gh.config_context(memory_limit=stored.host_bytes - 1):

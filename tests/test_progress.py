@@ -39,7 +39,7 @@ def test_when_the_bar_shows(capsys, monkeypatch, progress, terminal, delay, show
     monkeypatch.setattr(_progress, "_DELAY_SECONDS", delay)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
-    gh.linkage(blobs(900, 3), "average", backend="cpu", progress=progress)
+    gh.linkage(blobs(2500, 3), "average", backend="cpu", progress=progress)
     assert ("average linkage" in capsys.readouterr().err) == shown
 
 

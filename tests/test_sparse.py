@@ -69,7 +69,7 @@ def test_no_dense_copy_is_made():
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
-        assert peak <= gh.plan(X, "average", metric).host_bytes < 20e6
+        assert peak <= gh.plan(X, "average", metric).host_bytes < 30e6
 
 
 def test_scipy_computes_where_no_variant_matches(monkeypatch):

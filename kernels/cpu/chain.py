@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import inline, kernel
+from .jit import allocating, helper, inline
 from .layout import POINT_ROWS
-from .source import DEAD, POINT
-from .table import NO_SLOT, Table, drop_row, entry, may_continue, merge, nearest
+from .source import DEAD
+from .steps import entry, may_continue, merge, nearest, release
+from .table import Table
 
 
 class Chain(NamedTuple):
@@ -17,22 +18,30 @@ class Chain(NamedTuple):
     length: np.ndarray
 
 
+@allocating
 def make_chain(n: int) -> Chain:
-    return Chain(np.empty(n, np.int64), np.zeros(1, np.int64))
+    length = np.empty(1, np.int64)
+    length[0] = 0
+    return Chain(np.empty(n, np.int64), length)
 
 
 def start(table: Table) -> Chain:
     return make_chain(len(table.heights) + 1)
 
 
-def renumber(table: Table, chain: Chain, live: np.ndarray) -> None:
-    links = chain.links[: chain.length[0]]
-    links = np.searchsorted(live, links[table.born[links] != DEAD])
-    chain.links[: len(links)], chain.length[0] = links, len(links)
+@helper
+def renumber(table: Any, chain: Chain, live: np.ndarray, places: np.ndarray) -> None:
+    """Ahead of a squeeze, which keeps the columns `live` and moves column j to `places[j]`."""
+    links, kept = chain.links, 0
+    for k in range(chain.length[0]):
+        if table.born[links[k]] != DEAD:
+            links[kept] = places[links[k]]
+            kept += 1
+    chain.length[0] = kept
 
 
-@kernel
-def advance(table: Table, chain: Chain, steps: int) -> None:
+@helper
+def advance(table: Any, chain: Chain, steps: int) -> None:
     for _ in range(steps):
         if not may_continue(table):
             return
@@ -76,10 +85,9 @@ def push(chain: Chain, y: int) -> None:
 
 
 @inline
-def _release_deep_rows(table: Table, chain: Chain) -> None:
+def _release_deep_rows(table: Any, chain: Chain) -> None:
     """Points deep in the chain give up their rows, or a long chain would hold a whole matrix."""
     links, length = chain.links, chain.length[0]
     deepest, restarting = length - POINT_ROWS, length == len(links)
     for k in range(max(deepest, 0), length - 1 if restarting else deepest + 1):
-        if table.born[links[k]] == POINT and table.slot[links[k]] != NO_SLOT:
-            drop_row(table, links[k])
+        release(table, links[k])

@@ -7,17 +7,18 @@ distance to all of those. A bound is only made exact when it reaches the top of 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .heap import Heap, change, heapify, pop
-from .jit import inline, kernel
+from .jit import allocating, helper, inline, kernel
 from .layout import BLOCK, CHUNK
 from .machine import lowest_bit, shifted, stack_cells
 from .source import BAND, POINT, fill
+from .steps import entry, may_continue, merge, nearest, release
 from .sweep import search
-from .table import Table, drop_row, entry, may_continue, merge, nearest
+from .table import Table
 from .union import find
 from .vector import LANES
 
@@ -30,10 +31,22 @@ class Generic(NamedTuple):
     successor: np.ndarray
 
 
-def start(table: Table) -> Generic:
+@allocating
+def start(table: Any) -> Generic:
     n = len(table.heights) + 1
-    heap = Heap(table.bound, np.arange(n), np.arange(n), np.array([n - 1]))
-    return Generic(heap, np.full(n, n - 1), np.arange(n))
+    numbers, length = np.empty((4, n), np.intp), np.empty(1, np.intp)
+    length[0] = n - 1
+    return Generic(Heap(table.bound, numbers[0], numbers[1], length), numbers[2], numbers[3])
+
+
+@inline
+def open_heap(generic: Generic) -> None:
+    """Call this once every point but the last has its bound and its neighbour."""
+    heap, n = generic.heap, len(generic.neighbour)
+    for x in range(n):
+        heap.columns[x] = heap.places[x] = generic.successor[x] = x
+    generic.neighbour[n - 1] = n - 1
+    heapify(heap)
 
 
 @kernel
@@ -42,7 +55,7 @@ def first_bounds(table: Table, generic: Generic, top: int, bottom: int) -> None:
     columns, last = len(table.born), len(table.heights)
     tile = stack_cells(_TILE_CELLS, np.float64)
     for x in range(top, bottom):
-        table.bound[x] = math.inf
+        table.bound[x], generic.neighbour[x] = math.inf, last
     for x in range(top, bottom, BAND):
         for lo in range(x & -CHUNK, columns, BLOCK):
             hi = min(lo + BLOCK, columns)
@@ -55,29 +68,26 @@ def first_bounds(table: Table, generic: Generic, top: int, bottom: int) -> None:
 
 @kernel
 def build_heap(table: Table, generic: Generic) -> None:
-    heapify(generic.heap)
+    open_heap(generic)
     x = generic.heap.columns[0]
     if table.bound[x] == -math.inf:
         table.state[0].fault_x, table.state[0].fault_y = x, generic.neighbour[x]
 
 
-def renumber(table: Table, generic: Generic, live: np.ndarray) -> None:
-    heap, count = generic.heap, len(live)
-    _skip_dead_neighbours(generic, live)
-    generic.neighbour[:count] = np.searchsorted(live, generic.neighbour[live])
-    generic.successor[:count] = np.arange(count)
-    heap.columns[: count - 1] = np.searchsorted(live, heap.columns[: count - 1])
-    heap.places[:count] = heap.places[live]
+@helper
+def renumber(table: Any, generic: Generic, live: np.ndarray, places: np.ndarray) -> None:
+    heap = generic.heap
+    for new in range(len(live)):
+        generic.neighbour[new] = places[find(generic.successor, generic.neighbour[live[new]])]
+        heap.places[new] = heap.places[live[new]]
+    for new in range(len(live)):
+        generic.successor[new] = new
+    for place in range(len(live) - 1):
+        heap.columns[place] = places[heap.columns[place]]
 
 
-@kernel
-def _skip_dead_neighbours(generic: Generic, live: np.ndarray) -> None:
-    for x in live:
-        generic.neighbour[x] = find(generic.successor, generic.neighbour[x])
-
-
-@kernel
-def advance(table: Table, generic: Generic, steps: int) -> None:
+@helper
+def advance(table: Any, generic: Generic, steps: int) -> None:
     for _ in range(steps):
         if not may_continue(table):
             return
@@ -88,19 +98,18 @@ def advance(table: Table, generic: Generic, steps: int) -> None:
             continue
         distance, generic.neighbour[x] = nearest(table, x, x + 1)
         change(generic.heap, x, distance)
-        if table.born[x] == POINT:
-            drop_row(table, x)
+        release(table, x)
 
 
 @inline
-def _is_exact(table: Table, x: int, y: int) -> bool:
+def _is_exact(table: Any, x: int, y: int) -> bool:
     """Whether the bound of x is its distance to y, which the younger one's row holds."""
     younger, older = (x, y) if table.born[x] > table.born[y] else (y, x)
     return table.born[younger] == POINT or entry(table, younger, older) == table.bound[x]
 
 
 @inline
-def _merge(table: Table, generic: Generic, x: int, y: int) -> None:
+def _merge(table: Any, generic: Generic, x: int, y: int) -> None:
     pop(generic.heap)
     generic.successor[x] = y
     distance, above = merge(table, x, y, table.bound[x], True)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import caching, codegen, compiler, serialize, sigutils
 from numba.core.ccallback import CFunc
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -44,6 +44,24 @@ def inline(function: F) -> F:
     return _internal(function, forceinline=True)
 
 
+def allocating(function: F) -> F:
+    """A `helper` that may create arrays, and so serves only callers that may."""
+    return _internal(function, _nrt=True)
+
+
+def by_class(versions: dict[type, Callable[..., Any]]) -> Any:
+    """A function for kernels that stands for the version of its first argument's named tuple."""
+
+    def function(*arguments: Any) -> Any:
+        return versions[type(arguments[0])](*arguments)
+
+    @overload(function, strict=False, jit_options=_settings(forceinline=True))
+    def choose(*kinds: Any) -> Any:
+        return versions[kinds[0].instance_class]
+
+    return function
+
+
 def callback(function: Callable[..., Any], signature: Any, key: str | None) -> CFunc:
     """Compile a function that kernels call by address, so that they need no copy per callee.
 
@@ -66,8 +84,11 @@ def _internal(function: Any, **options: bool) -> Any:
         # processes could then call each other's closure: one metric's steps for another's.
         function.__qualname__ += f"_{uuid.uuid4().hex}"
     # Unlike with njit, a constant argument does not get a compiled version of its own.
-    settings = {"no_cfunc_wrapper": True, "pipeline_class": _Unlinked, **options, **_OPTIONS}
-    return register_jitable(**settings)(function)
+    return register_jitable(**_settings(**options))(function)
+
+
+def _settings(**options: bool) -> dict[str, Any]:
+    return {"no_cfunc_wrapper": True, "pipeline_class": _Unlinked, **_OPTIONS, **options}
 
 
 class _Fragment(codegen.JITCodeLibrary):

@@ -21,6 +21,16 @@ def row_stride(columns: int) -> int:
     return padded(columns) + 8
 
 
+def square_stride(n: int) -> int:
+    """Whole tiles of up to 32 columns, at least 15 spare cells, and an odd number of lines."""
+    return (n + 38 & -32) + 8
+
+
+def square_length(n: int) -> int:
+    """The cells of a `Square` of whole bands, with room to align them."""
+    return (n + 5) * square_stride(n)
+
+
 @functools.lru_cache(maxsize=64)
 def arena_length(n: int, order: str, shares_triangle: bool = False) -> int:
     """The float64 cells that the rows of a `Table` can need, on any data.

@@ -62,6 +62,12 @@ def pointer(_: Any, address: Any, item: Any) -> Any:
 
 
 @intrinsic
+def address(_: Any, target: Any) -> Any:
+    """The inverse of `pointer`."""
+    return types.intp(target), lambda context, builder, s, args: builder.ptrtoint(args[0], INT64)
+
+
+@intrinsic
 def shifted(_: Any, items: Any, index: Any) -> Any:
     """A pointer to item `index` of a contiguous array or of a pointer."""
 

@@ -13,15 +13,20 @@ import numpy as np
 from numba import carray, types
 
 from ..formulas.kinds import Fold, RowFunction
-from .jit import callback, helper, kernel
+from .jit import callback, helper, inline, kernel
 from .layout import CHUNK, padded
-from .machine import address_of, aligned, call, pointer, prefetch, shifted
-from .source import FILL, POINT, Source
+from .machine import address, address_of, aligned, call, pointer, prefetch, shifted
+from .source import FILL, POINT, RECORD_TYPE, Source
 from .tiles import PANEL, column_groups, distance_tile, norm_tile, tile_shape
 from .vector import LANES, Vector, store
 
-_CELLS_PER_BLOCK = 1 << 22
+_CELLS_PER_BLOCK, _CELLS_PER_COPY = 1 << 22, 1 << 15
+_RECORD_CELLS = 16
 _LANES_OF_FLOATS = Vector(types.float64)
+
+#: All that `lay_out` needs of a formula: the addresses of its fill and of its norms or 0, the side
+#: of its panels, and whether it is paired.
+Recipe = tuple[int, int, int, int]
 
 
 class Points(Source):
@@ -31,21 +36,19 @@ class Points(Source):
         self, formula: Fold | RowFunction, rows: np.ndarray, vector: np.ndarray, seconds: float
     ) -> None:
         n, d = rows.shape
-        groups = [slice(0, d)]
-        if isinstance(formula, Fold):
-            function, side, groups = _fold_fill(formula), PANEL, column_groups(formula, d)
-            rows = _packed(rows) if formula.packed else rows
-            vector = np.concatenate([vector[g] for g in groups]) if formula.weighted else vector
-        else:
-            function, side = _function_fill(formula), LANES if formula.lanewise else 1
+        _, norms, side, paired = recipe(formula)
+        rows = packed(rows) if is_packed(formula) else rows
         self.seconds_per_pair = seconds
-        dtype = np.uint64 if isinstance(formula, Fold) and formula.packed else np.float64
-        self._panels = aligned((padded(n) // side, rows.shape[1], side), dtype)
-        _to_panels([rows[:, group] for group in groups], self._panels)
-        self._norms, self._vector = np.empty(padded(n)), vector.copy()
+        self._panels = aligned((padded(n) // side, rows.shape[1], side))
+        self._panels[n // side :] = 0.0
+        step = LANES * (1 + _CELLS_PER_COPY // (LANES * rows.shape[1]))
+        for i in range(0, n, step):
+            block = np.array(rows[i : i + step], np.float64, order="C")
+            _to_panels(block, self._panels[i // side :], side, paired)
+        self._norms, self._vector = np.empty(padded(n)), in_order(formula, vector)
         super().__init__(
             n,
-            function,
+            _fill_of(formula),
             span=CHUNK,
             data=address_of(self._panels),
             depth=rows.shape[1],
@@ -53,8 +56,8 @@ class Points(Source):
             vector=address_of(self._vector),
             norms=address_of(self._norms),
         )
-        if isinstance(formula, Fold) and formula.norm:
-            _fill_norms(self.record, _fold_norms(formula).address, padded(n))
+        if norms:
+            _fill_norms(self.record, norms, padded(n))
 
     def keep(self, columns: np.ndarray) -> None:
         _keep_points(self._panels.view(np.uint64), columns)
@@ -64,26 +67,77 @@ class Points(Source):
         return self._panels.view(np.uint64), self._norms.view(np.uint64).reshape(-1, 1, 1)
 
 
-def _packed(rows: np.ndarray) -> np.ndarray:
+def packed(rows: np.ndarray) -> np.ndarray:
+    """Words of bits, typed as floats: kernels only ever move them."""
     n, d = rows.shape
     octets = np.zeros((n, -(-d // 64) * 8), np.uint8)
     step = max(1, _CELLS_PER_BLOCK // d)
     for i in range(0, n, step):
-        octets[i : i + step, : -(-d // 8)] = np.packbits(rows[i : i + step] != 0, axis=1)
-    return octets.view(np.uint64)
+        block = rows[i : i + step]
+        block = block if block.dtype == np.bool_ else block != 0
+        octets[i : i + step, : -(-d // 8)] = np.packbits(block, axis=1)
+    return octets.view(np.float64)
 
 
-def _to_panels(groups: list[np.ndarray], panels: np.ndarray) -> None:
-    side, k = panels.shape[2], 0
-    whole, rest = divmod(len(groups[0]), side)
-    panels[whole:].fill(0)
-    for rows in groups:
-        depth = rows.shape[1]
-        target = panels[:, k : k + depth].swapaxes(1, 2)
-        target[:whole] = rows[: whole * side].reshape(whole, side, depth)
-        if rest:
-            target[whole, :rest] = rows[whole * side :]
-        k += depth
+def is_packed(formula: Fold | RowFunction) -> bool:
+    return isinstance(formula, Fold) and formula.packed
+
+
+def in_order(formula: Fold | RowFunction, vector: np.ndarray) -> np.ndarray:
+    """A copy of the vector, with a fold's weights in the order of its coordinates."""
+    if isinstance(formula, Fold) and formula.weighted and formula.paired:
+        return np.concatenate([vector[group] for group in column_groups(formula, len(vector))])
+    return vector.copy()
+
+
+def recipe(formula: Fold | RowFunction) -> Recipe:
+    if isinstance(formula, RowFunction):
+        return _fill_of(formula).address, 0, LANES if formula.lanewise else 1, 0
+    norms = _fold_norms(formula).address if formula.norm else 0
+    return _fill_of(formula).address, norms, PANEL, int(formula.paired)
+
+
+def laid_out_length(n: int, depth: int) -> int:
+    return _RECORD_CELLS + (n + CHUNK) * (depth + 2)
+
+
+@inline
+def lay_out(rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, cells: Any) -> Any:
+    """The record of `Points`, made in `laid_out_length` cells without a return to Python."""
+    (n, depth), count, (fill, norms, side, paired) = rows.shape, padded(len(rows)), recipe
+    s = pointer(address(cells), RECORD_TYPE)
+    s.fill, s.depth, s.d, s.vector = fill, depth, d, address(shifted(vector, 0))
+    s.born = address(shifted(cells, _RECORD_CELLS))
+    s.norms, s.data = s.born + 8 * count, s.born + 16 * count
+    born, panels = pointer(s.born, np.int32), pointer(s.data, np.float64)
+    for j in range(count):
+        born[j] = POINT
+    for k in range(n // side * side * depth, count * depth):
+        panels[k] = 0.0
+    _put_rows(rows, panels, side, paired)
+    if norms:
+        call(norms, (s, count))
+    return s
+
+
+@helper
+def _put_rows(rows: np.ndarray, panels: Any, side: int, paired: int) -> None:
+    """Coordinates go in the order of `column_groups`."""
+    depth = rows.shape[1]
+    half = depth // 2 if paired else 0
+    for first in range(0, len(rows), side):
+        count = min(side, len(rows) - first)
+        for k in range(depth):
+            place = k // 2 + k % 2 * half if k < 2 * half else k
+            origin, target = (
+                shifted(rows, first * depth + k),
+                shifted(panels, first * depth + place * side),
+            )
+            for lane in range(count):
+                target[lane] = origin[lane * depth]
+
+
+_to_panels = kernel(_put_rows)
 
 
 @kernel
@@ -135,7 +189,9 @@ def _fold_norms(fold: Fold) -> Any:
     return callback(norms, types.void(FILL.args[0], types.intp), fold.key)
 
 
-def _function_fill(formula: RowFunction) -> Any:
+def _fill_of(formula: Fold | RowFunction) -> Any:
+    if isinstance(formula, Fold):
+        return _fold_fill(formula)
     if formula.builtin:
         return _builtin_fill(formula)
     return _own_fill(formula.function, pickle.dumps(formula.arguments))

@@ -30,8 +30,12 @@ _BLANK = dict.fromkeys(_FIELDS, 0)
 RECORD_TYPE = numba.from_dtype(RECORD)
 #: `fill(record, x, rows, lo, hi, out, stride)` sets `out[r*stride + j - lo]` to the distance from
 #: column x + r to column j. It may skip a j that is not a `POINT` and, if rows > 1, any j <= x + r.
-#: The range is made of whole vectors for one row and whole `CHUNK`s for a band.
+#: For one row the range is made of whole vectors. For a band it starts on a multiple of 32, and
+#: the fill may run on to the next one.
 FILL = types.void(RECORD_TYPE, *[types.intp] * 4, types.CPointer(types.float64), types.intp)
+
+
+inline(padded)  # registered here, as the planner uses it without numba
 
 
 @inline

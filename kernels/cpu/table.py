@@ -9,7 +9,7 @@ Columns stay in input order, and dead ones are squeezed out as they pile up.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,10 +21,10 @@ from .sweep import CURRENT, NO_COMPARE, NO_SCAN, NOWHERE, SWEEP, UNFILLED, part_
 from .vector import LANES, METHOD_CODES
 
 NO_SLOT = -1
+#: Prim's algorithm has two rows.
+_NEWEST_SLOT, TREE_SLOT = 0, 1
 
-# The planner uses these two without numba, so they are registered here.
-inline(padded)
-inline(row_stride)
+inline(row_stride)  # registered here, as the planner uses it without numba
 
 _STATE = np.dtype(
     [
@@ -140,7 +140,7 @@ def nearest(table: Table, x: int, first: int) -> tuple[float, int]:
     s.x_slot, s.x_since = _claim_row(table, x)
     s.fill_from, s.scan_from = first if born == POINT else table.state[0].lowest, first
     table.born[x] = DEAD  # hides x from its own search
-    found = run_sweep(table, x)
+    found = _run_sweep(table, x)
     table.born[x] = born
     return found
 
@@ -155,9 +155,9 @@ def merge(table: Table, x: int, y: int, height: float, with_bounds: bool) -> tup
     s.height, s.nx, s.ny = height, table.size[x], table.size[y]
     s.scan_from, s.compare_below = (y, y) if with_bounds else (NO_SCAN, NO_COMPARE)
     table.born[x] = table.born[y] = DEAD
-    found = run_sweep(table, x)
+    found = _run_sweep(table, x)
     record_merge(table, x, y, height)
-    drop_row(table, x)
+    _drop_row(table, x)
     table.size[y] += table.size[x]
     table.born[y] = table.stamp[y] = table.state[0].merges
     while table.born[table.state[0].lowest] == DEAD:
@@ -166,7 +166,7 @@ def merge(table: Table, x: int, y: int, height: float, with_bounds: bool) -> tup
 
 
 @inline
-def run_sweep(table: Table, x: int) -> tuple[float, int]:
+def _run_sweep(table: Table, x: int) -> tuple[float, int]:
     distance, column = run(table.sweep[0])
     if distance == -math.inf:
         table.state[0].fault_x, table.state[0].fault_y = x, column
@@ -174,7 +174,7 @@ def run_sweep(table: Table, x: int) -> tuple[float, int]:
 
 
 @inline
-def record_merge(table: Table, x: int, y: int, height: float) -> None:
+def record_merge(table: Any, x: int, y: int, height: float) -> None:
     s = table.state[0]
     table.pairs[s.merges, 0], table.pairs[s.merges, 1] = table.row[x], table.row[y]
     table.heights[s.merges] = height
@@ -182,7 +182,25 @@ def record_merge(table: Table, x: int, y: int, height: float) -> None:
 
 
 @inline
-def drop_row(table: Table, x: int) -> None:
+def absorb(table: Table, x: int) -> tuple[float, int]:
+    """Add x to Prim's tree, and find the column that is nearest to the tree."""
+    s = table.sweep[0]
+    s.x, s.x_slot, s.x_since = x, _NEWEST_SLOT, UNFILLED
+    s.y, s.y_slot, s.y_since = x, TREE_SLOT, CURRENT
+    s.fill_from, s.scan_from, s.compare_below = 0, 0, NO_COMPARE
+    table.born[x] = DEAD
+    return _run_sweep(table, x)
+
+
+@inline
+def release(table: Table, x: int) -> None:
+    """Take back a point's row, which the source can give again."""
+    if table.born[x] == POINT and table.slot[x] != NO_SLOT:
+        _drop_row(table, x)
+
+
+@inline
+def _drop_row(table: Table, x: int) -> None:
     s = table.state[0]
     table.spare[s.spare] = table.slot[x]
     s.spare += 1

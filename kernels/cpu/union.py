@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .jit import inline, kernel
+from .jit import helper, inline, kernel
 
 
 @inline
@@ -25,8 +25,8 @@ def label(
     return Z
 
 
-@kernel
-def _label(
+@helper
+def write_labels(
     pairs: np.ndarray,
     heights: np.ndarray,
     order: np.ndarray,
@@ -43,3 +43,6 @@ def _label(
         Z[k, 2] = heights[merge]
         # Sizes are counted here because rounding can sort a parent before its child.
         Z[k, 3] = (1.0 if a < n else Z[a - n, 3]) + (1.0 if b < n else Z[b - n, 3])
+
+
+_label = kernel(write_labels)

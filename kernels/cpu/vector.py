@@ -178,6 +178,32 @@ def zeros_like(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def filled(_: Any, value: Any) -> Any:
+    kind = Vector(types.float64)
+    return kind(value), lambda context, builder, s, args: context.cast(builder, *args, value, kind)
+
+
+@intrinsic
+def transpose(_: Any, source: Any, target: Any, stride: Any) -> Any:
+    """Copy a block of 4 x 4 cells, transposed, from one pointer to another."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def mix(x: Any, y: Any, *picks: int) -> Any:
+            return builder.shuffle_vector(x, y, ir.VectorType(ir.IntType(32), 4)(list(picks)))
+
+        starts = [builder.mul(args[2], INT64(k)) for k in range(4)]
+        rows = [load_lanes(builder, args[0], offset, 4) for offset in starts]
+        for k, offset in enumerate(starts):
+            low, high = k % 2, k // 2 * 2
+            upper, lower = (mix(*rows[r : r + 2], low, low + 4, low + 2, low + 6) for r in (0, 2))
+            store_lanes(
+                builder, args[1], offset, mix(upper, lower, high, high + 1, high + 4, high + 5)
+            )
+
+    return types.void(source, target, types.intp), build
+
+
+@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of a float vector's lanes, in whichever order is fastest."""
 

@@ -33,6 +33,9 @@ class Method:
     #: Whether Z keeps each merge's two sides in the engine's order, not the lower id first.
     sided: bool = False
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # methods key caches on every call, so this is kept cheap
+
     @property
     def monotone(self) -> bool:
         """Whether heights never fall, so that merges are listed by height."""

@@ -24,7 +24,8 @@ def calls(monkeypatch):
             return function(*args)
 
         monkeypatch.setattr(cpu, name, spy)
-    with gh.config_context(backend="cpu"):
+    # Under a memory limit even tiny inputs go through the backend's own functions.
+    with gh.config_context(backend="cpu", memory_limit=2**40):
         yield seen
 
 

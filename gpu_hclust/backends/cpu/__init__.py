@@ -10,7 +10,7 @@ import numpy as np
 from ..._job import Job, Plan
 from ..._progress import Report
 from ..tree import to_linkage
-from . import costs, guided, means
+from . import costs, guided, means, small
 from .workers import Workers, thread_limit
 
 #: Up to this depth, storing the distances would save little time and double the memory.
@@ -38,16 +38,24 @@ def plans(job: Job) -> list[Plan]:
         found.append(_plan(job, f"{order}+matrix", True, "distances are computed once and stored"))
     for family in _OFF_ROWS:
         found += family.plans(job, _threads(job), found[0])
-    return found
+    return found + list(filter(None, [small.plan(job, _threads(job))]))
+
+
+def sure_plan(job: Job) -> Plan | None:
+    """The plan for a tiny job, which no other can beat once our kernels are loaded."""
+    return small.plan(job, 1) if job.method and small.is_tiny(job) else None
 
 
 def follows_scipy(job: Job) -> bool:
     """Whether the fastest engine for the job is one that gives SciPy's Z."""
-    return min(plans(job), key=lambda plan: plan.seconds).algorithm not in means.RELAXED.values()
+    fastest = sure_plan(job) or min(plans(job), key=lambda plan: plan.seconds)
+    return fastest.algorithm not in means.RELAXED.values()
 
 
 def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
     assert job.method
+    if plan.algorithm == small.ALGORITHM and (Z := small.engine().linkage(job, report)) is not None:
+        return Z
     for family in _OFF_ROWS:
         if plan.algorithm in family.ALGORITHMS and (merges := family.merges(job, plan, report)):
             return to_linkage(merges[0], merges[1], job.method)
@@ -57,6 +65,8 @@ def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
 
 
 def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
+    if small.engine().is_brief(job):
+        return small.engine().at_once(job)
     from . import distances
 
     out = np.empty(job.pairs)

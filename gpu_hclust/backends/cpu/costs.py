@@ -26,9 +26,12 @@ _WARD_SECONDS = 5e-9  # on top: its update is dear, and its even trees keep the 
 _STORE_SECONDS = 9e-9  # to write a distance to fresh memory and read it back
 
 
+def loading_seconds() -> float:
+    return 0.0 if "gpu_hclust.kernels.cpu.jit" in sys.modules else _START_UP_SECONDS
+
+
 def start_up_seconds() -> float:
-    warm = "gpu_hclust.kernels.cpu.jit" in sys.modules
-    return _CALL_SECONDS + (0.0 if warm else _START_UP_SECONDS)
+    return _CALL_SECONDS + loading_seconds()
 
 
 def depth(job: Job) -> int:

@@ -11,10 +11,11 @@ import numpy as np
 from ..._job import Job
 from ..._progress import Report, stage
 from ...kernels.cpu import chain, generic, spanning, sweep
+from ...kernels.cpu.jit import kernel
 from ...kernels.cpu.layout import CHUNK, arena_length, row_stride
 from ...kernels.cpu.machine import aligned
 from ...kernels.cpu.matrix import Triangle
-from ...kernels.cpu.source import BAND, Source
+from ...kernels.cpu.source import BAND, DEAD, Source
 from ...kernels.cpu.squeeze import live_columns, row_waves, squeeze_columns, squeeze_rows
 from ...kernels.cpu.table import Table, make_table
 from ...kernels.faults import NonFiniteDistance
@@ -22,6 +23,7 @@ from . import costs, distances
 from .workers import SLICE_SECONDS, Workers
 
 _ENGINES: dict[str, Any] = {"spanning": spanning, "chain": chain, "generic": generic}
+_compiled = functools.cache(kernel)
 _SECONDS_PER_COLUMN = 1e-9  # of a sweep, besides the source's share
 _SECONDS_PER_PART = 2e-6  # below this, handing a part to another core saves nothing
 _SECONDS_PER_RANGE = 4e-3
@@ -66,7 +68,7 @@ def _run(
     while True:
         start = time.perf_counter()
         if len(table.posts) == 1:
-            engine.advance(table, state, steps)
+            _compiled(engine.advance)(table, state, steps)
         else:
             _advance(engine, table, state, steps, _useful_parts(columns, source), workers)
         merged, _, squeeze_at, slots, touched, spare, fault_x, fault_y = s.item()
@@ -116,9 +118,9 @@ def _advance(
 ) -> None:
     table.sweep[0]["parts"] = parts = min(parts, len(table.posts), workers.share)
     if parts == 1:
-        engine.advance(table, state, steps)
+        _compiled(engine.advance)(table, state, steps)
         return
-    advance = functools.partial(engine.advance, table, state)
+    advance = functools.partial(_compiled(engine.advance), table, state)
     serve = functools.partial(sweep.serve, table.sweep, table.posts)
     workers.lead(advance, steps, serve, table.posts, parts)
 
@@ -133,6 +135,6 @@ def _squeeze(engine: Any, table: Table, state: Any, source: Source, workers: Wor
 
     for wave in row_waves(table, new, step):
         workers.each(move, wave)
-    engine.renumber(table, state, live)
+    _compiled(engine.renumber)(table, state, live, np.cumsum(table.born != DEAD) - 1)
     source.keep(live)
     squeeze_columns(table, live)

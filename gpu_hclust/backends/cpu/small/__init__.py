@@ -1,0 +1,62 @@
+"""The engine for inputs whose whole matrix stays in cache. This module imports no compiler."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...._config import setting
+from ...._job import Job, Plan
+from ....kernels.cpu.layout import square_length
+from .. import costs, means
+
+#: Takes an input and its number of rows.
+Runner = Callable[..., np.ndarray | None]
+
+ALGORITHM = "square"
+#: Up to so many rows and terms, n² times the depth, a job is tiny: nothing else can finish first.
+TINY_ROWS, TINY_TERMS = 400, 4_000_000
+
+_MOST_ROWS = 2000
+_CALL_SECONDS = 3e-5
+# Per pair, while the matrix is in the L2 cache. They double by `_DOUBLING_ROWS`.
+_MERGE_SECONDS, _DOUBLING_ROWS = {"spanning": 0.8e-9, "chain": 3e-9, "generic": 3.2e-9}, 1800
+_LONGEST_ROW_SECONDS = 0.01  # Ctrl-C waits for a few rows
+
+
+def is_tiny(job: Job) -> bool:
+    return job.n <= TINY_ROWS and job.n * job.n * costs.depth(job) <= TINY_TERMS
+
+
+def is_sure(backend: str) -> bool:
+    """Whether a tiny job is bound to come here, so that no other plan need be weighed."""
+    wanted = backend == "cpu" or (backend == "auto" and not costs.loading_seconds())
+    return wanted and not setting("memory_limit")
+
+
+def plan(job: Job, threads: int) -> Plan | None:
+    assert job.method
+    n, order = job.n, job.method.order
+    if n > _MOST_ROWS or not costs.readable_in_place(job):
+        return None
+    per_distance = costs.seconds_per_distance(job)
+    if job.distance and (not job.distance.metric or n * per_distance > _LONGEST_ROW_SECONDS):
+        return None
+    per_pair = per_distance / threads + _MERGE_SECONDS[order] * (1 + (n / _DOUBLING_ROWS) ** 2)
+    seconds = costs.loading_seconds() + _CALL_SECONDS + job.pairs * per_pair
+    # The rows take over when a distance is out of range, and they need less.
+    host_bytes = 8 * square_length(n) + costs.host_bytes(job, stored=False)
+    # So small a matrix may stand in for the engines that need none.
+    linear = n <= TINY_ROWS and (order == "spanning" or means.covers(job))
+    return Plan("cpu", ALGORITHM, host_bytes, 0, seconds, "the whole matrix fits in cache", linear)
+
+
+@functools.cache
+def engine() -> Any:
+    """Imported late, as it loads numba, and once, as even a repeated import slows a small job."""
+    from . import running
+
+    return running

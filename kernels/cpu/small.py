@@ -1,0 +1,253 @@
+"""Cluster a small input on a `Square`, from its distances to Z, without returning to Python.
+
+The `from_` kernels fill the matrix's upper triangle, and call an `engine` by address. They return
+False for a distance that is huge or not finite, and leave such input to the engines on rows.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import carray, types
+
+from . import chain, generic, spanning, square
+from .jit import allocating, callback, helper, inline, kernel
+from .layout import square_stride
+from .machine import address, call, pointer, shifted, stack_cells
+from .points import Recipe, lay_out
+from .source import BAND, DEAD, fill
+from .union import write_labels
+from .vector import LANES, bits, filled, load, select, start, store, total, transpose
+
+#: No update of distances below this can overflow, whatever the weights.
+_LARGEST = 1e90
+_TASK = np.dtype([(name, np.intp) for name in ("cells", "n", "method", "sided", "weights", "Z")])
+_TASK_TYPE = numba.from_dtype(_TASK)
+_TASK_WORDS = _TASK.itemsize // 8
+_BAND_CELLS = 25_000  # a band's points should stay in the L2 cache while the columns pass
+
+#: The address of the `engine`, the method's code, and `Method.sided`.
+Rule = tuple[int, int, int]
+
+
+@functools.cache
+def engine(order: str) -> Any:
+    return callback(_ENGINES[order], types.void(_TASK_TYPE), order)
+
+
+@kernel
+def from_rows(
+    rows: np.ndarray,
+    d: int,
+    vector: np.ndarray,
+    recipe: Recipe,
+    rule: Rule,
+    work: np.ndarray,
+    Z: np.ndarray,
+) -> bool:
+    """`d` is 0 unless the rows are packed bits, of so many columns."""
+    hidden, cells = False, shifted(rows, 0)  # some metrics would hide a NaN
+    for k in range(0 if d else rows.size):
+        hidden |= not abs(cells[k]) < math.inf
+    _measure(rows, d, vector, recipe, work)
+    return not hidden and _finish(work, rule, 0, Z)
+
+
+@kernel
+def to_condensed(
+    rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, work: np.ndarray, out: np.ndarray
+) -> None:
+    _measure(rows, d, vector, recipe, work)
+    _copy_triangle(_first_cell(work), shifted(out, 0), len(rows), False)
+
+
+@kernel
+def from_condensed(y: np.ndarray, rule: Rule, work: np.ndarray, Z: np.ndarray) -> bool:
+    _copy_triangle(_first_cell(work), shifted(y, 0), len(Z) + 1, True)
+    return _finish(work, rule, 0, Z)
+
+
+@kernel
+def fill_rows(source: np.ndarray, n: int, work: np.ndarray, top: int, bottom: int) -> None:
+    """Ranges are independent, and start a `BAND`."""
+    _fill(source[0], _first_cell(work), n, top, bottom)
+
+
+@kernel
+def from_filled(weights: np.ndarray, rule: Rule, work: np.ndarray, Z: np.ndarray) -> bool:
+    """After `fill_rows`. `weights` is empty if there are none."""
+    return _finish(work, rule, address(shifted(weights, 0)) if len(weights) else 0, Z)
+
+
+@inline
+def _first_cell(work: np.ndarray) -> Any:
+    return pointer((address(shifted(work, 0)) + 63) & -64, np.float64)
+
+
+@inline
+def _rows_held(n: int) -> int:
+    return (n + BAND - 1) & -BAND
+
+
+@helper
+def _measure(
+    rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, work: np.ndarray
+) -> None:
+    """The points are laid out in `work` too, after the matrix."""
+    cells, n = _first_cell(work), len(rows)
+    room = shifted(cells, _rows_held(n + 1) * square_stride(n))
+    _fill(lay_out(rows, d or rows.shape[1], vector, recipe, room), cells, n, 0, n)
+
+
+@inline
+def _copy_triangle(cells: Any, condensed: Any, n: int, inward: bool) -> None:
+    for i in range(n - 1):
+        row = shifted(cells, i * square_stride(n) + i + 1)
+        origin, target = (condensed, row) if inward else (row, condensed)
+        for j in range(n - 1 - i):
+            target[j] = origin[j]
+        condensed = shifted(condensed, n - 1 - i)
+
+
+@helper
+def _fill(source: Any, cells: Any, n: int, top: int, bottom: int) -> None:
+    stride, band = square_stride(n), _rows_held(1 + _BAND_CELLS // max(1, source.depth))
+    for x in range(top, bottom, band):
+        rows, lo = _rows_held(min(band, bottom - x)), x & -(2 * LANES)
+        fill(source, x, rows, lo, n, shifted(cells, x * stride + lo), stride)
+
+
+@helper
+def _finish(work: np.ndarray, rule: Rule, weights: int, Z: np.ndarray) -> bool:
+    n, (function, method, sided) = len(Z) + 1, rule
+    if not _mirror(_first_cell(work), n):
+        return False
+    task = stack_cells(_TASK_WORDS, np.intp)
+    task[0], task[1], task[2] = address(_first_cell(work)), n, method
+    task[3], task[4], task[5] = sided, weights, address(shifted(Z, 0))
+    call(function, (task,))
+    return True
+
+
+@inline
+def _mirror(cells: Any, n: int) -> bool:
+    """Complete the matrix from its upper triangle, and say whether all of that is in range."""
+    stride, outside = square_stride(n), 0
+    for top in range(0, n, BAND):
+        for i in range(top, top + BAND):
+            # Leftovers in spare lanes could be subnormal, which is slow.
+            for j in range(n if i < n else 0, (n + LANES - 1) & -LANES):
+                cells[i * stride + j] = 0.0
+            for j in range(top, i + 1):
+                cells[i * stride + j] = cells[j * stride + i] if j < i else 0.0
+        for j in range(top + BAND, n, BAND):
+            transpose(shifted(cells, top * stride + j), shifted(cells, j * stride + top), stride)
+        for i in range(top, min(top + BAND, n)):
+            row = shifted(cells, i * stride)
+            for j in range(i & -LANES, n, LANES):
+                outside |= ~bits(load(row, j) * load(row, j) < _LARGEST**2)
+            row[i] = math.inf
+    return not outside & (1 << LANES) - 1
+
+
+def _by_prim(task: Any) -> None:
+    table = _open(task)
+    table.state[0].squeeze_at = task.n - 1
+    spanning.advance(table, spanning.make_spanning(), task.n)
+    _close(task, table, _by_height(table.heights))
+
+
+def _by_chain(task: Any) -> None:
+    table, state = _open(task), chain.make_chain(task.n)
+    while table.state[0].merges < task.n - 1:
+        chain.advance(table, state, 2**62)
+        live, places = _live_columns(table)
+        chain.renumber(table, state, live, places)
+        square.squeeze(table, live)
+    _close(task, table, _by_height(table.heights))
+
+
+def _by_heap(task: Any) -> None:
+    table = _open(task)
+    state = generic.start(table)
+    for x in range(task.n - 1):
+        table.bound[x], state.neighbour[x] = square.nearest(table, x, x + 1)
+    generic.open_heap(state)
+    while table.state[0].merges < task.n - 1:
+        generic.advance(table, state, 2**62)
+        live, places = _live_columns(table)
+        generic.renumber(table, state, live, places)
+        square.squeeze(table, live)
+    _close(task, table, _counting(task.n - 1))
+
+
+_ENGINES: dict[str, Callable[[Any], None]] = {
+    "spanning": _by_prim,
+    "chain": _by_chain,
+    "generic": _by_heap,
+}
+
+
+@allocating
+def _open(task: Any) -> square.Square:
+    table = square.make_square(pointer(task.cells, np.float64), task.n, task.method)
+    if task.weights:
+        _weigh(table, pointer(task.weights, np.float64))
+    return table
+
+
+@helper
+def _weigh(table: square.Square, weights: Any) -> None:
+    n, size = len(table.heights) + 1, table.size
+    for i in range(n):
+        size[i] = weights[i]
+    for i in range(n):
+        row = shifted(table.cells, i * table.stride)
+        for j in range(0, n, LANES):
+            store(row, j, start(table.method, load(row, j), size[i], load(size, j)))
+
+
+@allocating
+def _live_columns(table: square.Square) -> tuple[np.ndarray, np.ndarray]:
+    """The live columns, and for each column how many of them lie before it."""
+    live, places, count = np.empty(table.stride, np.intp), np.empty(table.stride, np.intp), 0
+    for j in range(table.state[0].columns):
+        live[count], places[j] = j, count
+        count += table.born[j] != DEAD
+    return live[:count], places
+
+
+@allocating
+def _counting(count: int) -> np.ndarray:
+    numbers = np.empty(count, np.intp)
+    for k in range(count):
+        numbers[k] = k
+    return numbers
+
+
+@allocating
+def _by_height(heights: np.ndarray) -> np.ndarray:
+    """A stable sort. Counting the lower heights takes n² steps, but none of them branches."""
+    order, passed = np.empty(len(heights), np.intp), np.empty(len(heights), np.intp)
+    store(heights, len(heights), filled(math.inf))  # into spare lanes
+    for k in range(len(heights)):
+        passed[k] = 0
+    for k in range(len(heights)):
+        counts = filled(0.0)
+        for j in range(0, len(heights), LANES):
+            counts += select(load(heights, j) < heights[k], filled(1.0), 0.0)
+        lower = int(total(counts))
+        order[lower + passed[lower]] = k
+        passed[lower] += 1
+    return order
+
+
+@allocating
+def _close(task: Any, table: square.Square, order: np.ndarray) -> None:
+    Z = carray(pointer(task.Z, np.float64), (task.n - 1, 4))
+    write_labels(table.pairs, table.heights, order, _counting(2 * task.n - 1), Z, task.sided)
