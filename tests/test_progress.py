@@ -46,7 +46,8 @@ def test_when_the_bar_shows(capsys, monkeypatch, progress, terminal, delay, show
 ENGINES = {
     "spanning": (3, "single", True),
     "chain": (3, "average", True),
-    "generic": (3, "centroid", True),
+    "generic": (100, "centroid", True),
+    "guided generic": (3, "centroid", True),
     "stored": (100, "average", True),
     "guided chain": (3, "ward", True),
     "rounds": (3, "ward", False),

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from .jit import helper, inline
 
+#: A key that is only known to lie in an interval: the distance between nodes p and q. An array of
+#: them ends in a note, whose p names a bound that has to be narrowed, or is negative.
+BOUND = np.dtype([("low", "f8"), ("high", "f8"), ("p", "i4"), ("q", "i4")], align=True)
+
 
 class Heap(NamedTuple):
-    keys: np.ndarray  # by column
+    keys: np.ndarray  # by column: numbers or `BOUND`s
     columns: np.ndarray  # by place in the heap
     places: np.ndarray  # by column
     length: np.ndarray
@@ -31,12 +37,49 @@ def pop(heap: Heap) -> None:
 
 @helper
 def change(heap: Heap, column: int, key: float) -> None:
-    place, lowered = heap.places[column], key < heap.keys[column]
-    heap.keys[column] = key
-    if not lowered:
-        _sift_down(heap, place)
-        return
-    while place > 0 and heap.keys[heap.columns[(place - 1) // 2]] > key:
+    lowered, heap.keys[column] = key < heap.keys[column], key
+    if lowered:
+        _sift_up(heap, column)
+    else:
+        _sift_down(heap, heap.places[column])
+
+
+@helper
+def resift(heap: Heap, column: int) -> None:
+    """Finish the move of a column whose key has changed, or which a doubt has stopped."""
+    _sift_up(heap, column)
+    _sift_down(heap, heap.places[column])
+
+
+def precedes(keys: np.ndarray, a: int, b: int) -> bool:
+    """Whether key a is below key b. Once a bound is `doubted`, none is, so every move stops."""
+    raise NotImplementedError("only kernels call this")
+
+
+@inline
+def doubted(bounds: np.ndarray) -> bool:
+    return bounds[len(bounds) - 1].p >= 0
+
+
+@overload(precedes, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _comparison_for(keys: Any, a: Any, b: Any) -> Any:
+    if isinstance(keys.dtype, types.Record):
+        return _bound_precedes
+    return lambda keys, a, b: keys[a] < keys[b]
+
+
+def _bound_precedes(keys: Any, a: Any, b: Any) -> Any:
+    x, y = keys[a], keys[b]
+    below = x.high < y.low
+    if below != (x.low < y.high) and not doubted(keys):
+        keys[len(keys) - 1].p = a if x.low < x.high else b
+    return below & (not doubted(keys))
+
+
+@inline
+def _sift_up(heap: Heap, column: int) -> None:
+    place = heap.places[column]
+    while place > 0 and precedes(heap.keys, column, heap.columns[(place - 1) // 2]):
         _put(heap, heap.columns[(place - 1) // 2], place)
         place = (place - 1) // 2
     _put(heap, column, place)
@@ -47,9 +90,9 @@ def _sift_down(heap: Heap, place: int) -> None:
     keys, columns, column = heap.keys, heap.columns, heap.columns[place]
     while 2 * place + 1 < heap.length[0]:
         child = 2 * place + 1
-        if child + 1 < heap.length[0] and keys[columns[child + 1]] < keys[columns[child]]:
-            child += 1
-        if not keys[column] > keys[columns[child]]:
+        if child + 1 < heap.length[0]:
+            child += precedes(keys, columns[child + 1], columns[child])
+        if not precedes(keys, columns[child], column):
             break
         _put(heap, columns[child], place)
         place = child

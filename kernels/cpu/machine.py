@@ -151,6 +151,16 @@ def swap_if(_: Any, cell: Any, expected: Any, value: Any) -> Any:
 
 
 @intrinsic
+def count_up(_: Any, cell: Any) -> Any:
+    """Atomically add one, and return the old count. Later counters see this thread's writes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.atomic_rmw("add", args[0], INT64(1), "acq_rel")
+
+    return types.int64(cell), build
+
+
+@intrinsic
 def call(_: Any, address: Any, arguments: Any) -> Any:
     """Call the C function at `address` with a tuple of arguments, ignoring its result."""
 

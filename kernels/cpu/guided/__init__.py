@@ -1,1 +1,1 @@
-"""Ward linkage with SciPy's bits and no matrix."""
+"""Ward, centroid and median linkage with SciPy's bits and no matrix."""

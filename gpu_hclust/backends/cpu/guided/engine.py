@@ -1,156 +1,130 @@
-"""Run the guided chain, and answer the ties that are too large for it."""
+"""Run a guided engine in slices, and give up where its ties cost too much."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from ...._arrays import to_host
 from ...._job import Job
-from ...._progress import Report
-from ....kernels.cpu.chain import make_chain
-from ....kernels.cpu.guided import ward
-from ....kernels.cpu.guided.unwind import NODE, Solver
-from ....kernels.cpu.means import walks
-from ....kernels.cpu.means.clusters import NOBODY, roots, singletons
-from ....kernels.cpu.means.shortlists import Shortlists
-from ....kernels.cpu.tiles import column_groups
+from ...._progress import Report, stage
+from ....kernels.cpu.guided import generic, ward
+from ....kernels.cpu.guided.scan import make_scan
+from ....kernels.cpu.means.clusters import NOBODY, roots
 from ....kernels.faults import NonFiniteDistance
 from ....kernels.formulas.kinds import Fold
-from ...means.start import Merges, Start, prepare
-from .. import costs
-from ..means import walking
-from ..means.prices import SURELY_PRODUCTS
-from ..means.spaces import Products, Tree, kd_order
-from ..workers import Workers
-from . import pass_seconds, run_seconds
+from ...means.start import Merges
+from ..means.spaces import Tree, kd_order
+from ..workers import SLICE_SECONDS, Workers
+from . import prices
+from .rows import Rows, read_rows
 from .values import Values
 
 _SEATS_PER_TWIN = 3
-_SHORT_LIST, _WIDE_LIST = 2, 48
-_SEARCH_SHARE = 0.3  # of the progress bar
-_PAIRS_PER_ANSWER = 1e4  # what Python's part in one tie costs
+_SMALL_TREE = 256  # a smaller one is not worth rebuilding
+_SEARCH_SHARE = 0.4  # of the progress bar
+_SHARED_FROM_SECONDS, _RANGE_SECONDS = 4e-4, 4e-3
+
+#: Yields the share of its work that is done, after each slice. Returns nothing; fills `pairs`.
+Slices = Iterator[float]
 
 
 class Unsuited(Exception):
-    """The chain on rows does this input sooner, or knows better what is wrong with it."""
+    """The engine on rows does this input sooner, or knows better what is wrong with it."""
 
 
 def merges(job: Job, may_give_up: bool, report: Report) -> Merges:
+    assert job.method
     assert job.distance
     fold = job.distance.formula
     assert isinstance(fold, Fold)
-    data = to_host(job.data)
-    points = np.hstack([data[:, group] for group in column_groups(fold, job.d)], dtype=np.float64)
-    points = np.ascontiguousarray(points)
     try:
-        start = prepare(replace(job, data=data))
+        rows = read_rows(job, fold)
     except NonFiniteDistance:  # a bound, which may be too careful
         if may_give_up:
             raise Unsuited from None
         raise
-    nodes = np.zeros(2 * job.n - 1, NODE)
-    nodes["size"] = 1.0
-    shares = [0.0, 0.0]
+    budget = prices.tie_budget(job) if may_give_up else math.inf
+    so_far = 0.0
 
-    def advanced(part: int, done: float) -> None:
-        shares[part] = done
-        report(_SEARCH_SHARE * shares[0] + (1 - _SEARCH_SHARE) * shares[1])
+    def advanced(done: float) -> None:
+        nonlocal so_far
+        report(so_far := max(so_far, done))
 
     with Workers() as workers:
-        values = Values(nodes, points, fold, workers, lambda done: advanced(1, done))
-        start, twin, unseated = _seat_rows(start, points)
-        start, space = _choose_space(job, start, may_give_up, workers)
-        g = _make_state(start.rows, twin, unseated, values.solver())
-
-        def between_slices(done: float) -> None:
-            _answer(g, values, job.pairs if may_give_up else np.inf)
-            advanced(0, done)
-
-        seats = len(start.rows)
-        walk = walks.make_walk(_one_list(seats, _SHORT_LIST), seats - 1)
-        walking.run_walk(ward.follow, space, walk, g, np.zeros(seats, np.int32), between_slices)
-        values.settle_heights(len(nodes))
-    heights = nodes["height"][job.n :].copy()
+        values, pairs = (
+            Values(rows, job.method.name, fold, workers),
+            np.empty((job.n - 1, 2), np.int64),
+        )
+        engine = _chain if job.method.name == "ward" else _generic
+        work = min(SLICE_SECONDS / (1.5e-9 + 0.1e-9 * job.d), budget / 4)
+        for done in engine(rows, values, pairs, work, workers):
+            if values.solver(0)[0]["spent"] > budget:
+                raise Unsuited
+            advanced(_SEARCH_SHARE * done)
+            values.run_tasks(lambda _: advanced(0.0))
+        heights = values.heights(stage(advanced, _SEARCH_SHARE, 1))
     if not np.isfinite(heights).all():
-        raise NonFiniteDistance(*g.pairs[np.isfinite(heights).argmin()])
-    return g.pairs, heights
+        raise NonFiniteDistance(*pairs[np.isfinite(heights).argmin()])
+    return pairs, heights
 
 
-def _choose_space(
-    job: Job, start: Start, may_give_up: bool, workers: Workers
-) -> tuple[Start, Tree | Products]:
-    """A few searches show how well a tree prunes this data."""
-    if job.d <= SURELY_PRODUCTS:
-        seats, threads = roots(start.clusters), workers.limit
-        start = start.reordered(kd_order(start.clusters.means, seats, workers))
-        tree, on_rows = Tree(start, workers), costs.core_seconds(job, stored=False)
-        if may_give_up and run_seconds(job, tree.seconds, threads) > on_rows / threads:
-            raise Unsuited
-        if tree.seconds < pass_seconds(job, threads):
-            return start, tree
-    return start, Products(start, workers)
+def _generic(
+    rows: Rows, values: Values, pairs: np.ndarray, work: float, workers: Workers
+) -> Slices:
+    n, d = rows.points.shape
+    c = rows.start(np.arange(n)).clusters
+    scan, g = make_scan(c.means, 0.0), generic.make_state(values.solver(0), rows.next_twin, pairs)
+    threads = workers.share if n * n / 2 * prices.scan_seconds(d) > _SHARED_FROM_SECONDS else 1
+    lanes = [
+        g._replace(solver=values.solver(k), ties=np.empty_like(g.ties)) for k in range(threads)
+    ]
+    step = 1 + int(_RANGE_SECONDS / (n * prices.scan_seconds(d)))
+    for top in range(0, n - 1, step * threads):
+
+        def bound(k: int, top: int = top) -> None:
+            generic.first_bounds(
+                c, scan, lanes[k], top + k, min(top + step * threads, n - 1), threads
+            )
+
+        workers.each(bound, range(threads))
+        yield 0.2 * (1 - (1 - top / n) ** 2)
+    generic.build_heap(scan, g.heap)
+    while (merged := g.state[0]["merges"]) < n - 1:
+        generic.advance(c, scan, g, work)
+        yield 1 - 0.8 * (1 - merged / n) ** 2
 
 
-def _seat_rows(start: Start, points: np.ndarray) -> tuple[Start, np.ndarray, np.ndarray]:
-    """The means of the rows that start with a seat; each row's first equal; the other rows."""
-    n, (originals, copies) = len(points), start.repeats.T
-    mean_of, twin = np.empty(n, np.intp), np.arange(n)
-    mean_of[start.rows] = np.arange(len(start.rows))
-    mean_of[copies] = mean_of[originals]
-    # Shifting may have made rows equal that are not, and underflow may put them at distance 0.
-    if len(copies) and np.abs(points).min(where=points != 0, initial=1.0) > 1e-100:
-        equal = (points[originals] == points[copies]).all(axis=1)
-        twin[copies[equal]] = originals[equal]
-    order = np.argsort(twin, kind="stable")
-    late = np.arange(n) - np.searchsorted(twin[order], twin[order]) >= _SEATS_PER_TWIN
-    rows, c = order[~late], start.clusters
-    seated = replace(start, clusters=singletons(c.rule, c.means[mean_of[rows]], np.ones(len(rows))))
-    return replace(seated, rows=rows), twin, order[late]
+def _chain(rows: Rows, values: Values, pairs: np.ndarray, work: float, workers: Workers) -> Slices:
+    (n, d), (seated, queued) = rows.points.shape, _seat_twins(rows)
+    start, tree = rows.start(seated), None
+    if prices.tree_may_win(len(seated), d):  # a few searches show how well it prunes this data
+        ordered = start.reordered(kd_order(start.clusters.means, roots(start.clusters), workers))
+        tree = Tree(ordered, workers)
+        start, tree = (
+            (ordered, tree) if prices.tree_wins(len(seated), d, tree.seconds) else (start, None)
+        )
+    c, scan = start.clusters, None if tree else make_scan(start.clusters.means, 0.5)
+    g = ward.make_state(values.solver(0), start.rows, queued, rows.next_twin, pairs)
+    while (merged := g.state[0]["merges"]) < n - 1:
+        if tree:
+            if len(tree.boxes.ids) >= max(2 * g.state[0]["seats"], _SMALL_TREE):
+                tree.rebuild()
+            half = len(tree.boxes.ids) // 2 * (len(tree.boxes.ids) >= _SMALL_TREE)
+            ward.advance(c, ward.in_tree(tree.boxes, len(seated)), g, work, half)
+        else:
+            ward.advance(c, scan, g, work, 0)
+        yield 1 - (1 - merged / n) ** 2
 
 
-def _make_state(
-    index: np.ndarray, twin: np.ndarray, unseated: np.ndarray, solver: Solver
-) -> ward.Guided:
-    n = len(twin)
-    seat, queued, behind = np.full((3, n), NOBODY)
-    seat[index] = np.arange(len(index))
-    follows = twin[unseated[1:]] == twin[unseated[:-1]]
-    behind[unseated[:-1][follows]] = unseated[1:][follows]
-    firsts, places = np.unique(twin[unseated], return_index=True)
-    queued[firsts] = unseated[places]
-    return ward.Guided(
-        state=np.zeros(1, ward.STATE),
-        chain=make_chain(n),
-        solver=solver,
-        wide=_one_list(len(index), _WIDE_LIST),
-        node=np.arange(n),
-        seat=seat,
-        sitter=index.astype(np.intp),
-        twin=np.concatenate([twin, np.full(n - 1, NOBODY)]),
-        queued=queued,
-        behind=behind,
-        depth=np.zeros(2 * n - 1, np.int32),
-        ties=np.empty(n, np.intp),
-        values=np.empty(n),
-        pairs=np.empty((n - 1, 2), np.int64),
-    )
-
-
-def _one_list(seats: int, length: int) -> Shortlists:
-    """Only one search runs at a time, so every seat's list can be the same memory."""
-    cells = np.empty(length, np.int32), np.empty(length)
-    return Shortlists(*(np.ndarray((seats, length), x.dtype, x, 0, (0, x.itemsize)) for x in cells))
-
-
-def _answer(g: ward.Guided, values: Values, budget: float) -> None:
-    s = g.state[0]
-    asked = np.flatnonzero(g.values[: s["ties"]] == ward.PENDING)
-    others, sizes = g.node[g.ties[asked]], g.solver.nodes["size"]
-    s["spent"] += _PAIRS_PER_ANSWER * len(asked)
-    if s["spent"] + values.spent + sizes[s["asker"]] * sizes[others].sum() > 2 * budget:
-        raise Unsuited
-    if len(asked):
-        values.settle_heights(len(g.node) + int(s["merges"]))
-        g.values[asked] = values.of_ties(int(s["asker"]), others.tolist())
+def _seat_twins(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that start with a seat, and by first row the first of its equals that has none."""
+    n = len(rows.twin)
+    seated, queued = np.zeros(n + 1, bool), np.full(n, NOBODY)
+    firsts = turn = np.flatnonzero(rows.twin == np.arange(n))
+    for _ in range(_SEATS_PER_TWIN):
+        seated[turn] = True
+        turn = np.where(turn == NOBODY, NOBODY, rows.next_twin[turn])
+    queued[firsts] = turn
+    return np.flatnonzero(seated[:n]), queued

@@ -1,146 +1,103 @@
-"""Compute SciPy's distances between large clusters, on all threads."""
+"""Own the solvers, and run the tasks that are too large for one thread."""
 
 from __future__ import annotations
 
-import itertools
-import threading
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+import time
 
 import numpy as np
 
 from ...._progress import Report
-from ....kernels.cpu.guided import unwind
-from ....kernels.cpu.guided.ward import PENDING
+from ....kernels.cpu.guided import recall, tasks
+from ....kernels.cpu.guided.blocks import SOURCE_POINTS
+from ....kernels.cpu.guided.shapes import BLOCK_CELLS, SHARED_PER_THREAD, most_blocks
+from ....kernels.cpu.guided.solver import MEMO, NODE, PENDING, SOLVER, TASK, own_arrays
+from ....kernels.cpu.machine import address_of, aligned
 from ....kernels.cpu.points import Points
+from ....kernels.cpu.vector import METHOD_CODES
 from ....kernels.formulas.kinds import Fold
 from ..workers import SLICE_SECONDS, Workers
+from .rows import Rows
 
-Pair = tuple[int, int]
-
-_SPLIT_FROM = 1 << 21  # pairs of points; below this, a distance is one thread's work
-_TASKS_PER_THREAD = 8
-
-
-class _Task(NamedTuple):
-    rows: np.ndarray
-    columns: np.ndarray
-    out: np.ndarray
-    pairs: float
+_LEAST_WIDTH = 256  # of a piece, in points
+_PAIRS_PER_THREAD = 1 << 17  # fewer are not worth waking one
+_NAP_SECONDS = 1e-5
 
 
 class Values:
-    """Distances between nodes. A pair lists the younger node first."""
+    """SciPy's distances between nodes. Solver 0 is the one that an engine asks."""
 
-    def __init__(
-        self, nodes: np.ndarray, points: np.ndarray, fold: Fold, workers: Workers, report: Report
-    ) -> None:
-        self._nodes, self._points, self._fold = nodes, points, fold
-        self._workers, self._report = workers, report
-        self._own, self._stopped = threading.local(), False
-        self._settled = len(points)  # nodes below this have their heights
-        self._memo: dict[Pair, float] = {}
-        #: The pairs of points gone through, for heights and for ties.
-        self.done = self.spent = 0.0
+    def __init__(self, rows: Rows, method: str, fold: Fold, workers: Workers) -> None:
+        (n, d), threads = rows.points.shape, workers.limit
+        self._fold, self._workers, self._stopped = fold, workers, False
+        self.nodes = np.zeros(2 * n, NODE)
+        self.nodes["size"][:n], self.nodes["twin"][:n] = 1.0, rows.twin
+        memo_bits, sharable = (2 * n).bit_length(), SHARED_PER_THREAD * threads * (threads > 1)
+        shared = {
+            "nodes": self.nodes,
+            "points": rows.points,
+            "tasks": np.empty(n, TASK),
+            "shared": np.empty((sharable, BLOCK_CELLS)),
+            "memo": np.zeros(1 << memo_bits, MEMO),
+        }
+        self._common = {name: address_of(array) for name, array in shared.items()} | {
+            "method": METHOD_CODES[method],
+            "n": n,
+            "d": d,
+            "tame": rows.tame,
+            "width": max(_LEAST_WIDTH, int(n / (10 * math.sqrt(threads)))),
+            "sharable": sharable,
+            "memo_shift": 64 - memo_bits,
+            "advance": tasks.advance_function().address,
+            "recall": recall.recall_function().address,
+            "task": -1,
+        }
+        self._kept: list[object] = [shared]  # all that the addresses point to
+        self._solvers: dict[int, np.ndarray] = {}
 
-    def solver(self) -> unwind.Solver:
-        """The calling thread's own."""
-        if not hasattr(self._own, "solver"):
-            blank = np.zeros((2 * unwind.SIDE, self._points.shape[1]))
-            self._own.source = Points(self._fold, blank, np.empty(0), 0.0)
-            self._own.solver = unwind.make_solver(
-                self._nodes, self._points, self._own.source.record
-            )
-        return self._own.solver
+    def solver(self, number: int) -> np.ndarray:
+        if number not in self._solvers:
+            n, d = self._common["n"], self._common["d"]
+            source = Points(self._fold, np.zeros((SOURCE_POINTS, d)), np.empty(0), 0.0)
+            own = own_arrays(n) | {"source": source.record}
+            own["blocks"] = aligned((most_blocks(n), BLOCK_CELLS))
+            fields = self._common | {name: address_of(array) for name, array in own.items()}
+            self._kept += own, source
+            # Alone in its cache lines, as threads write to their solvers all the time.
+            solver = self._solvers[number] = aligned((2,), SOLVER)[:1]
+            solver[0] = tuple(fields.get(name, 0) for name in SOLVER.names or ())
+        return self._solvers[number]
 
-    def settle_heights(self, end: int) -> None:
-        """Fill in the pending heights of the nodes below `end`, children before parents."""
-        nodes, level = self._nodes, defaultdict[int, int](int)
-        waves = defaultdict[int, list[tuple[int, Pair]]](list)
-        pending = self._settled + np.flatnonzero(nodes["height"][self._settled : end] == PENDING)
-        for node, (left, right, *_) in zip(pending.tolist(), nodes[pending].tolist(), strict=True):
-            level[node] = 1 + max(level[left], level[right])
-            waves[level[node]].append((node, (max(left, right), min(left, right))))
-        for _, wave in sorted(waves.items()):
-            members, pairs = zip(*wave, strict=True)
-            nodes["height"][list(members)] = self._recall(list(pairs))
-        self._settled = end
+    def heights(self, report: Report) -> np.ndarray:
+        """Of all merges, once the last has been made."""
+        n = self._common["n"]
+        root = self.nodes[2 * n - 2]
+        while root["height"] == PENDING:
+            root["height"] = recall.distance(self.solver(0), int(root["left"]), int(root["right"]))
+            self.run_tasks(report)
+        return self.nodes["height"][n:-1].copy()
 
-    def of_ties(self, asker: int, others: list[int]) -> list[float]:
-        """Remembered, since a chain among many tied clusters keeps asking about the same ones."""
-        if len(self._memo) > 2 * len(self._points):
-            self._memo.clear()
-        pairs, before = [(max(asker, q), min(asker, q)) for q in others], self.done
-        values = self._recall(pairs)
-        self._memo.update(zip(pairs, values, strict=True))
-        self.spent, self.done = self.spent + self.done - before, before
-        return values
+    def run_tasks(self, report: Report) -> None:
+        """Those that solver 0 has planned, if any."""
+        last, planned = int(self.solver(0)[0]["task"]), float(self.solver(0)[0]["planned"])
+        if last < 0:
+            return
+        done = [0.0] * min(self._workers.share, 1 + int(planned / _PAIRS_PER_THREAD))
+        per_slice = int(SLICE_SECONDS / (2e-9 + 0.1e-9 * self._common["d"]))
 
-    def _recall(self, pairs: list[Pair]) -> list[float]:
-        """A pair that is not remembered may still be one update away from one that is."""
-        memo, needs = self._memo, []
-        for p, q in pairs:
-            left, right, *_ = self._nodes[p].item()
-            parts = [(max(child, q), min(child, q)) for child in (left, right)]
-            near = p >= len(self._points) and (p, q) not in memo and any(k in memo for k in parts)
-            needs.append(parts if near else [(p, q)])
-        known = self._compute([k for k in itertools.chain(*needs) if k not in memo])
-        found = [[known[k] if k in known else memo[k] for k in parts] for parts in needs]
-        return [
-            values[0] if len(values) == 1 else unwind.from_children(self._nodes, *pair, *values)
-            for pair, values in zip(pairs, found, strict=True)
-        ]
+        def work(number: int) -> None:
+            solver = self.solver(number)
+            s = solver[0]
+            s["task"], s["done"] = last, 0.0
+            while s["task"] >= 0 and not self._stopped:
+                if not tasks.advance(solver, per_slice):
+                    time.sleep(_NAP_SECONDS)
+                done[number] = float(s["done"])
+                if self._workers.is_caller():
+                    report(min(1.0, sum(done) / planned))
 
-    def _compute(self, pairs: list[Pair]) -> dict[Pair, float]:
-        nodes, results, tasks, opened = self._nodes, np.empty((len(pairs), 1, 1)), [], []
-        for pair, result in zip(pairs, results, strict=True):
-            ends = np.array(sorted(pair, key=lambda node: nodes[node]["size"]))
-            work = nodes["size"][ends].prod()
-            if work < _SPLIT_FROM or self._workers.limit == 1:
-                tasks.append(_Task(ends[:1], ends[1:], result, work))
-                continue
-            frame, block = np.empty(unwind.FRAME, np.int32), unwind.make_block()
-            unwind.begin(frame, ends[:1], ends[1:])
-            unwind.undo_merges(nodes, frame)
-            tasks += self._pieces(frame, block)
-            opened.append((frame, block, result))
         try:
-            self._workers.each(self._run, sorted(tasks, key=lambda task: -task.pairs))
+            self._workers.each(work, range(len(done)))
         except BaseException:
             self._stopped = True
             raise
-        for frame, block, result in opened:
-            unwind.redo_merges(nodes, frame, block)
-            result[:] = block[0, 0]
-        return dict(zip(pairs, results.ravel().tolist(), strict=True))
-
-    def _pieces(self, frame: np.ndarray, block: np.ndarray) -> Iterator[_Task]:
-        """Cut a block into rectangles that stand for similar numbers of pairs."""
-        sides = [unwind.listed(frame, side) for side in range(2)]
-        sizes = [self._nodes["size"][side] for side in sides]
-        per_side = int((_TASKS_PER_THREAD * self._workers.limit) ** 0.5)
-        for r, c in itertools.product(*(_runs(size, per_side) for size in sizes)):
-            yield _Task(
-                sides[0][r], sides[1][c], block[r, c], sizes[0][r].sum() * sizes[1][c].sum()
-            )
-
-    def _run(self, task: _Task) -> None:
-        solver, d = self.solver(), self._points.shape[1]
-        per_slice = int(SLICE_SECONDS / (3e-9 + 0.1e-9 * d))
-        unwind.begin(solver.frames[0], task.rows, task.columns)
-        solver.depths[:] = 1, 0
-        left = task.pairs
-        while solver.depths[0] and not self._stopped:
-            unwind.advance(solver, per_slice)
-            step = min(left, per_slice) if solver.depths[0] else left
-            left, self.done = left - step, self.done + step
-            if self._workers.is_caller():
-                self._report(self.done / (len(self._points) ** 2 / 2))
-        task.out[:] = solver.blocks[solver.stack[0], : len(task.rows), : len(task.columns)]
-
-
-def _runs(sizes: np.ndarray, count: int) -> list[slice]:
-    middles = np.cumsum(sizes) - sizes / 2
-    cuts = np.unique(np.searchsorted(middles, np.linspace(0, sizes.sum(), count + 1)))
-    return [slice(lo, hi) for lo, hi in itertools.pairwise(cuts)]

@@ -1,0 +1,51 @@
+"""What the guided engines cost, in seconds and in bytes. Imports no compiler."""
+
+from __future__ import annotations
+
+from ...._job import Job
+from ....kernels.cpu.guided.shapes import BLOCK_CELLS, SHARED_PER_THREAD, most_blocks
+from .. import costs
+from ..means import prices as of_means
+
+_CALL_SECONDS, _ROW_SECONDS = 5e-4, 1.3e-6
+_UPDATE_SECONDS = {"ward": 1.8e-9, "centroid": 1.6e-9, "median": 1.2e-9}
+#: Searches among the live clusters, for each row.
+_SEARCHES = 3
+_TREE_ROW_SECONDS = 5e-7  # to build the tree and keep it up, beyond what a scan needs
+_BYTES_PER_ROW, _BYTES_PER_ROW_AND_THREAD = 560, 70
+
+
+def scan_seconds(d: int) -> float:
+    """One mean in a scan."""
+    return 0.06e-9 * (1 + d)
+
+
+def tree_may_win(n: int, d: int) -> bool:
+    return d <= of_means.SURELY_PRODUCTS and tree_wins(n, d, 8 * of_means.visit_seconds(d))
+
+
+def tree_wins(n: int, d: int, search_seconds: float) -> bool:
+    return _TREE_ROW_SECONDS / _SEARCHES + search_seconds < n / 2 * scan_seconds(d)
+
+
+def seconds(job: Job, threads: int) -> float:
+    assert job.method
+    n, search = job.n, job.n / 2 * scan_seconds(job.d)
+    if job.method.order == "generic":
+        search *= (1.5 + 1 / threads) / _SEARCHES  # the first searches are shared, the rest shorter
+    elif tree_may_win(n, job.d):
+        search = min(search, of_means.worst_search_seconds(n, job.d))
+    heights = job.pairs * (costs.seconds_per_distance(job) + _UPDATE_SECONDS[job.method.name])
+    return _CALL_SECONDS + n * (_ROW_SECONDS + _SEARCHES * search) + heights / threads
+
+
+def tie_budget(job: Job) -> float:
+    """In pairs of points: about half of what the engine on rows would take."""
+    return 2.0 * job.pairs + 500 * job.n
+
+
+def host_bytes(job: Job, threads: int) -> int:
+    n, d = job.n, job.d
+    blocks = 8 * BLOCK_CELLS * (most_blocks(n) + SHARED_PER_THREAD)
+    per_thread = blocks + 4096 * d + _BYTES_PER_ROW_AND_THREAD * n + 30_000
+    return of_means.host_bytes(job, 1) + n * (28 * d + _BYTES_PER_ROW) + threads * per_thread

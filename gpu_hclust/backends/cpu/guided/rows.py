@@ -1,0 +1,56 @@
+"""The input rows as the guided engines need them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._arrays import to_host
+from ...._job import Job
+from ....kernels.cpu.means.clusters import NOBODY, singletons
+from ....kernels.cpu.tiles import column_groups
+from ....kernels.faults import NonFiniteDistance
+from ....kernels.formulas.kinds import Fold
+from ...means.start import Start, prepare
+
+_LEAST_TAME = 1e-80
+
+
+class Rows(NamedTuple):
+    points: np.ndarray  # as given, their columns in the order of summation
+    tame: bool  # no gap between them is so small that its square underflows
+    twin: np.ndarray  # by row: the first row that equals it
+    next_twin: np.ndarray  # by row: the next, or NOBODY
+    distinct: Start
+    mean_of: np.ndarray  # by row: its place in `distinct`
+
+    def start(self, chosen: np.ndarray) -> Start:
+        """One cluster for each of the chosen rows."""
+        c = self.distinct.clusters
+        clusters = singletons(c.rule, c.means.take(self.mean_of[chosen], 0), np.ones(len(chosen)))
+        return replace(self.distinct, clusters=clusters, rows=chosen)
+
+
+def read_rows(job: Job, fold: Fold) -> Rows:
+    """Raises `NonFiniteDistance` if the data spans so much that an update could overflow."""
+    n, data = job.n, to_host(job.data)
+    distinct = prepare(replace(job, data=data))
+    if job.method and job.method.name == "centroid" and distinct.extent * n > 1e154:
+        widest = distinct.clusters.means[:, np.ptp(distinct.clusters.means, axis=0).argmax()]
+        raise NonFiniteDistance(distinct.rows[widest.argmin()], distinct.rows[widest.argmax()])
+    points = np.empty((n, job.d))
+    np.concatenate([data[:, group] for group in column_groups(fold, job.d)], axis=1, out=points)
+    tame = bool(np.abs(points).min(where=points != 0, initial=1.0) > _LEAST_TAME)
+    originals, copies = distinct.repeats.T
+    mean_of, twin, next_twin = np.empty(n, np.intp), np.arange(n), np.full(n, NOBODY)
+    mean_of[distinct.rows] = np.arange(len(distinct.rows))
+    mean_of[copies] = mean_of[originals]
+    # Shifting may have made rows equal that are not, and underflow may put them at distance 0.
+    if len(copies) and tame and np.array_equal(points[originals], points[copies]):
+        twin[copies] = originals
+        order = np.argsort(twin * n + np.arange(n))
+        follows = twin[order[1:]] == twin[order[:-1]]
+        next_twin[order[:-1][follows]] = order[1:][follows]
+    return Rows(points, tame, twin, next_twin, distinct, mean_of)

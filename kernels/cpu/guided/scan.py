@@ -1,0 +1,158 @@
+"""Find the means that may lie near one of them, by a pass over all in float32.
+
+float32 only ever rules a mean out. Columns keep the order of the clusters' numbers.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit import helper, inline, kernel
+from ..machine import aligned, lowest_bit, shifted
+from ..means.clusters import NOBODY
+from ..vector import LANES, bits, load, multiply_add, select
+
+#: The columns that are tested at once.
+_RUN = 4 * LANES
+#: What a look at one mean in float64 takes, in pairs of points.
+LOOK_PAIRS = 16
+_LIVE_SHARE = 0.8  # below this, the columns are squeezed
+_ROUNDING = 2.0**-24
+_HUGE, _UNDERFLOW = 1e37, 1e-30
+_TOP_EXPONENT = 40  # of the coordinates: their squares times a size still fit float32
+STATE = np.dtype([("columns", "i8"), ("live", "i8"), ("zoom", "f8")], align=True)
+
+
+class Scan(NamedTuple):
+    state: np.ndarray
+    #: By run: coordinates and then a weight, each by column. An empty column lies at infinity.
+    runs: np.ndarray
+    ids: np.ndarray  # by column
+    columns: np.ndarray  # by cluster
+
+
+def make_scan(means: np.ndarray, weight: float) -> Scan:
+    (n, d), exponent = means.shape, math.frexp(max(means.max(), -means.min()))[1]
+    state = np.array([(n, n, 2.0 ** min(_TOP_EXPONENT - exponent, 400))], STATE)
+    runs, ids = aligned((n // _RUN + 1, d + 1, _RUN), np.float32), np.arange(n, dtype=np.int32)
+    runs[-1, :d], runs[:, d] = math.inf, weight
+    scan = Scan(state, runs, ids, ids.copy())
+    _place_all(scan, means)
+    return scan
+
+
+@kernel
+def _place_all(scan: Scan, means: np.ndarray) -> None:
+    for i in range(len(means)):
+        place(scan, means, i)
+
+
+@inline
+def place(scan: Scan, means: np.ndarray, i: int) -> None:
+    cell, zoom = _cell(scan, scan.columns[i]), scan.state[0].zoom
+    for k in range(means.shape[1]):
+        cell[k * _RUN] = means[i, k] * zoom
+
+
+@inline
+def weigh(scan: Scan, i: int, weight: float) -> None:
+    _cell(scan, scan.columns[i])[(scan.runs.shape[1] - 1) * _RUN] = max(
+        -10 * _HUGE, min(weight, _HUGE)
+    )
+
+
+@helper
+def remove(scan: Scan, i: int) -> None:
+    """This may move the other columns."""
+    s, kept = scan.state[0], 0
+    _cell(scan, scan.columns[i])[0], scan.ids[scan.columns[i]] = math.inf, NOBODY
+    s.live -= 1
+    if s.live + _RUN > _LIVE_SHARE * s.columns:
+        return
+    for column in range(s.columns):
+        j = scan.ids[column]
+        if j != NOBODY:
+            target, cell = _cell(scan, kept), _cell(scan, column)
+            for k in range(0, scan.runs.shape[1] * _RUN, _RUN):
+                target[k] = cell[k]
+            scan.ids[kept], scan.columns[j], kept = j, kept, kept + 1
+    for column in range(kept, s.columns):
+        _cell(scan, column)[0] = math.inf
+    s.columns = kept
+
+
+@inline
+def scan_pairs(scan: Scan) -> float:
+    """What a whole pass takes, in pairs of points."""
+    return 100 + 0.03 * scan.runs.shape[1] * scan.state[0].columns
+
+
+@inline
+def window(scan: Scan, norm: float, scale: float, shift: float, typical: float) -> Any:
+    """Widen the test `gap² <= scale·weight + shift` for float32, about a mean of the given norm.
+
+    Rounding the means moves a gap by a blur, and (gap + blur)² <= (1 + e)·gap² + (1 + 1/e)·blur²
+    for any e. The one chosen is best for a `typical` gap. `scale` must be in the scan's units.
+    """
+    zoom, d = scan.state[0].zoom, scan.runs.shape[1]
+    blur = 4 * _ROUNDING * norm
+    e = _ROUNDING + min(blur / (typical + 1e-300), 2.0**-6)
+    sums = 1 + 4 * _ROUNDING * (d + 8)
+    shift = ((1 + e) * shift + (1 + 1 / e) * blur * blur) * zoom * zoom + _UNDERFLOW
+    return np.float32(min((1 + e) * sums * scale, _HUGE)), np.float32(min(sums * shift, _HUGE))
+
+
+@inline
+def next_near(scan: Scan, i: int, first: int, end: int, test: Any) -> int:
+    """The first column from `first` on that passes a `window` about cluster i, or `end` or more."""
+    query = _cell(scan, scan.columns[i])
+    return _next_near(shifted(scan.runs, 0), scan.runs.shape[1] - 1, query, first, end, test)
+
+
+@helper
+def _next_near(runs: Any, d: int, query: Any, first: int, end: int, test: Any) -> int:
+    scale, shift, wanted = -test[0], -test[1], -1 << (first & _RUN - 1)
+    for lo in range(first & -_RUN, end, _RUN):
+        run = shifted(runs, lo * (d + 1))
+        a = multiply_add(load(run, d * _RUN), scale, shift)
+        b = multiply_add(load(run, d * _RUN + LANES), scale, shift)
+        c = multiply_add(load(run, d * _RUN + 2 * LANES), scale, shift)
+        e = multiply_add(load(run, d * _RUN + 3 * LANES), scale, shift)
+        for k in range(0, d * _RUN, _RUN):
+            a, b = _add_square(a, run, k, query[k]), _add_square(b, run, k + LANES, query[k])
+            c = _add_square(c, run, k + 2 * LANES, query[k])
+            e = _add_square(e, run, k + 3 * LANES, query[k])
+        if bits(_lesser(_lesser(a, b), _lesser(c, e)) < 0):
+            low, high = bits(a < 0) | bits(b < 0) << LANES, bits(c < 0) | bits(e < 0) << LANES
+            hits = (low | high << 2 * LANES) & wanted
+            if hits:
+                return lo + lowest_bit(hits)
+        wanted = -1
+    return end
+
+
+@inline
+def _add_square(sums: Any, run: Any, at: int, x: float) -> Any:
+    gaps = load(run, at) - x
+    return multiply_add(gaps, gaps, sums)
+
+
+@inline
+def _lesser(x: Any, y: Any) -> Any:
+    return select(x < y, x, y)
+
+
+@inline
+def _cell(scan: Scan, column: int) -> Any:
+    return shifted(scan.runs, (column & -_RUN) * scan.runs.shape[1] + (column & _RUN - 1))
+
+
+@inline
+def norm_of(means: np.ndarray, i: int) -> float:
+    squares = 0.0
+    for k in range(means.shape[1]):
+        squares += means[i, k] * means[i, k]
+    return math.sqrt(squares)
