@@ -14,7 +14,7 @@ from ..kernels.cpu.tiered import Payoff
 from ..kernels.faults import NonFiniteDistance
 from .tree import Tree
 
-_TERMS_PER_STEP, _STEPS_PER_MERGE = 300, 60  # NumPy's speed and overhead, in interpreted steps
+_TERMS_PER_STEP, _STEPS_PER_MERGE = 300, 150  # NumPy's speed and overhead, in interpreted steps
 _TERMS_PER_RUN = 30_000_000  # of merges between two reports; a larger merge is shared out
 _CELLS_PER_BLOCK = 1 << 16
 _TILE_ROWS, _TILE_COLUMNS = 192, 256
@@ -33,13 +33,13 @@ def best_order(tree: Tree, distances: np.ndarray, report: Report) -> np.ndarray:
     spans = np.column_stack([tree.starts, np.concatenate([stops[:n], stops[tree.left]]), stops])
     children = np.column_stack([tree.left, tree.right])
     compiled = _payoff.reached(terms.sum() / _TERMS_PER_STEP + n * _STEPS_PER_MERGE)
-    with Workers() as workers, np.errstate(over="ignore"):
+    with Workers() as workers, np.errstate(over="ignore", invalid="ignore"):
         cells, buffer = _arranged(tree.order, distances, workers), np.empty(n * n // 4)
         join = _joiner(cells, spans, buffer, workers, compiled)
         for run, done in _runs(terms):
             join(children[run], terms[run.start] > _TERMS_PER_RUN)
             report(done)
-    flipped = _flipped(cells, spans, children, compiled)
+        flipped = _flipped(cells, spans, children, compiled)
     Z = tree.Z.copy()
     Z[flipped, :2] = Z[flipped, 1::-1]
     return Z
@@ -112,7 +112,7 @@ def _flipped(
 
         retrace(cells, spans, children, firsts, lasts)
     else:
-        leaf_order.retrace(cells.data, spans.tolist(), children.tolist(), firsts.data, lasts.data)
+        leaf_order.retrace(cells, spans.tolist(), children.tolist(), firsts.data, lasts.data)
     return firsts[n:] > lasts[n:]
 
 

@@ -16,10 +16,11 @@ start, split and stop; a leaf's split is its stop. These functions run as they a
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
+
+Span = tuple[int, int]
 
 
 def multiply(tool: Any, A: np.ndarray, B: np.ndarray, out: np.ndarray) -> None:
@@ -53,17 +54,21 @@ def retrace(cells: Any, spans: Any, children: Any, firsts: Any, lasts: Any) -> N
         b_start, b_split, b_stop = spans[b]
         _, _, m0, m1 = ends(a_start, a_split, a_stop, int(u >= a_split))
         _, _, k0, k1 = ends(b_start, b_split, b_stop, int(w >= b_split))
-        least, leave, enter = math.inf, m0, k0
-        for k in range(k0, k1):
-            onwards = cells[min(k, w), max(k, w)]
-            for m in range(m0, m1):
-                total = (cells[u, m] if u < m else cells[m, u]) + cells[k, m] + onwards
-                if total < least:
-                    least, leave, enter = total, m, k
+        leave, enter = crossing(cells, u, w, (m0, m1), (k0, k1))
         if first < last:
             firsts[a], lasts[a], firsts[b], lasts[b] = u, leave, enter, w
         else:
             firsts[b], lasts[b], firsts[a], lasts[a] = w, enter, leave, u
+
+
+def crossing(cells: np.ndarray, u: int, w: int, leaving: Span, entering: Span) -> tuple[int, int]:
+    """The m and the k of the best path from u to w; the lowest k, then m, on a tie."""
+    (m0, m1), (k0, k1) = leaving, entering
+    if m1 - m0 == k1 - k0 == 1:
+        return m0, k0
+    totals = costs(cells, u, u + 1, m0, m1) + cells[k0:k1, m0:m1] + costs(cells, k0, k1, w, w + 1)
+    k, m = divmod(int(totals.argmin()), m1 - m0)
+    return m0 + m, k0 + k
 
 
 def ends(start: int, split: int, stop: int, side: int) -> tuple[int, int, int, int]:
