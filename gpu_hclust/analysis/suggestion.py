@@ -161,7 +161,7 @@ def suggest_k(
 
 def cut_ranges(tree: Tree, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each count from 2 to n: the middle, length and relative length of its heights."""
-    peaks = tree.peaks[tree.sequence]
+    peaks = tree.levels
     upper, lower = peaks[tree.n - counts], np.append(min(0, peaks[0]), peaks)[tree.n - counts]
     with np.errstate(invalid="ignore", divide="ignore"):
         relative = np.where(upper > np.maximum(lower, 0), 1 - np.maximum(lower, 0) / upper, 0.0)

@@ -14,9 +14,10 @@ from ..kernels.cpu.tiered import Payoff
 from .scipy_parts import scipy_part
 from .tree import Tree, check_tree
 
-_SMALL = 1000  # up to here, the result stays in the cache and SciPy's scattered writes are cheap
+_SMALL = 400  # up to here, the result stays in the cache and SciPy's scattered writes are cheap
 _PAIRS_PER_STEP = 50  # of SciPy's, in the time of one interpreted step
 _LEAVES_PER_PART = 200  # each row may be the first to touch a huge page, and Ctrl-C must not wait
+_ONE_PART = 1200  # up to here, a second thread would start too late to help
 _CELLS_PER_BLOCK = 1 << 15
 
 _payoff = Payoff()
@@ -57,13 +58,14 @@ def _fill(tree: Tree, out: np.ndarray) -> None:
     siblings = tree.left[merges] + tree.right[merges] - nodes
     steps, heights = np.column_stack([nodes, starts[siblings], stops[siblings]]), tree.Z[merges, 2]
     positions, lows, highs = starts[:n].astype(np.uint32), starts[nodes], stops[nodes]
+    step = n if n <= _ONE_PART else _LEAVES_PER_PART
 
     def fill(first: int) -> None:
-        on_the_way = (highs > first) & (lows < first + _LEAVES_PER_PART)
+        on_the_way = (highs > first) & (lows < first + step)
         fill_rows(steps[on_the_way], heights[on_the_way], positions, np.empty(n), out)
 
     with Workers() as workers:
-        workers.each(fill, range(0, n, _LEAVES_PER_PART))
+        workers.each(fill, range(0, n, step))
 
 
 def _correlation(y: np.ndarray, z: np.ndarray) -> Any:

@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 
 from .._planning import require_host_memory
+from ..backends.cpu.workers import Workers
 from ..kernels.cpu import walks
+from ..kernels.cpu.tiered import Payoff
 from .tree import Tree, check_tree
 
-# From this many cuts on, one NumPy call per leaf beats one pass over the leaves per cut.
+# From this many cuts on, one NumPy call per leaf beats an interpreted pass over the leaves per cut.
 _MANY_CUTS = 64
+_STEPS_PER_LEAF, _CELLS_PER_STEP = 15, 60  # that call's overhead and speed, in interpreted steps
+_CELLS_PER_BLOCK = 1 << 19
+
+_payoff = Payoff()
 
 
 def cut(Z: Any, n_clusters: Any = None, *, height: Any = None, min_size: int = 1) -> np.ndarray:
@@ -53,7 +59,7 @@ def cut(Z: Any, n_clusters: Any = None, *, height: Any = None, min_size: int = 1
     if height is None:
         merges = _merges_for_counts(tree, _levels(n_clusters, "n_clusters", "iu"), min_size)
     else:
-        merges = np.searchsorted(np.sort(tree.peaks), _levels(height, "height", "iuf"), "right")
+        merges = tree.levels.searchsorted(_levels(height, "height", "iuf"), "right")
     labels = labels_after(tree, merges.reshape(-1))
     if min_size > 1:
         for column in labels.T:
@@ -78,7 +84,7 @@ def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> np.ndarray:
         raise ValueError("At least one of either height or n_clusters must be None")
     tree = check_tree(Z)
     if height is not None:
-        merges = np.searchsorted(np.sort(tree.peaks), _levels(height, "height", "iuf"))
+        merges = tree.levels.searchsorted(_levels(height, "height", "iuf"))
     elif n_clusters is not None:
         merges = tree.n - np.searchsorted(
             np.arange(tree.n), _levels(n_clusters, "n_clusters", "iuf")
@@ -96,21 +102,31 @@ def labels_after(tree: Tree, merges: np.ndarray, sequence: np.ndarray | None = N
     n, cuts = tree.n, len(merges)
     require_host_memory(8 * n * cuts, f"Cutting {n:,} rows {cuts:,} ways", "Ask for fewer cuts.")
     lasts, leaders = _succession(tree, tree.sequence if sequence is None else sequence)
+    number: Any = walks.number_clusters
     if cuts >= _MANY_CUTS:
-        return _many_labels(lasts, leaders, merges)
-    labels = np.empty((cuts, n), np.int64)
-    for count, row in zip(merges.tolist(), labels, strict=True):
-        walks.number_clusters(lasts, leaders, count, row)
+        if not _payoff.reached(n * (_STEPS_PER_LEAF + cuts / _CELLS_PER_STEP)):
+            return _many_labels(lasts, leaders, merges)
+        number = number.compiled
+    labels, step = np.empty((cuts, n), np.int64), max(1, _CELLS_PER_BLOCK // n)
+
+    def fill(first: int) -> None:
+        number(labels[first : first + step].ravel(), lasts, leaders, merges[first : first + step])
+
+    if cuts <= step:
+        fill(0)
+    else:
+        with Workers() as workers:
+            workers.each(fill, range(0, cuts, step))
     return labels.T
 
 
 def _succession(tree: Tree, sequence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each leaf, how many merges it lasts as its cluster's first, and who is first then."""
-    firsts = -tree.subtree_maxima(-np.arange(tree.root + 1))
-    a, b = firsts[tree.left[sequence]], firsts[tree.right[sequence]]
-    lasts, leaders = np.full(tree.n, np.iinfo(np.intp).max), np.zeros(tree.n, np.intp)
-    followers = np.maximum(a, b)
-    lasts[followers], leaders[followers] = np.arange(tree.n - 1), np.minimum(a, b)
+    n, firsts = tree.n, np.arange(tree.root + 1)
+    followers, lasts, leaders = np.empty(n - 1, np.intp), np.empty(n, np.intp), np.zeros(n, np.intp)
+    walks.find_leaders(tree.left, tree.right, firsts, followers)
+    lasts[0], lasts[followers[sequence]] = n, np.arange(n - 1)
+    leaders[followers] = firsts[n:]
     return lasts, leaders
 
 
@@ -130,7 +146,7 @@ def _levels(given: Any, name: str, kinds: str) -> np.ndarray:
     if (
         levels.ndim > 1
         or (levels.size and levels.dtype.kind not in kinds)
-        or np.isnan(levels).any()
+        or np.count_nonzero(levels != levels)
     ):
         kind = "a number" if "f" in kinds else "an integer"
         raise ValueError(f"{name} must be {kind} or a sequence of them, not {given!r}.")
@@ -139,10 +155,13 @@ def _levels(given: Any, name: str, kinds: str) -> np.ndarray:
 
 def _merges_for_counts(tree: Tree, counts: np.ndarray, min_size: int) -> np.ndarray:
     """The most merges that leave each count of clusters of `min_size` rows or more."""
-    large, last_first = (tree.sizes >= min_size).astype(np.intp), tree.sequence[::-1]
-    gained = (large[tree.left] + large[tree.right] - large[tree.n :])[last_first]
-    # Undoing a merge adds one cluster at most, so each count up to the peak is met on the way.
-    most = np.maximum.accumulate(np.concatenate([large[-1:], gained]).cumsum())
+    if min_size == 1:
+        most = np.arange(1, tree.n + 1)
+    else:
+        large, last_first = (tree.sizes >= min_size).astype(np.intp), tree.sequence[::-1]
+        gained = (large[tree.left] + large[tree.right] - large[tree.n :])[last_first]
+        # Undoing a merge adds one cluster at most, so each count up to the peak is met on the way.
+        most = np.maximum.accumulate(np.concatenate([large[-1:], gained]).cumsum())
     wrong = counts[(counts < 1) | (counts > most[-1])]
     if wrong.size:
         sized = f" of at least {min_size} rows" if min_size > 1 else ""
@@ -150,4 +169,4 @@ def _merges_for_counts(tree: Tree, counts: np.ndarray, min_size: int) -> np.ndar
             f"n_clusters must be positive and at most {most[-1]}, not {wrong[0]}: no cut of this "
             f"tree has more clusters{sized}."
         )
-    return tree.n - 1 - np.searchsorted(most, counts)
+    return tree.n - 1 - most.searchsorted(counts)

@@ -72,16 +72,24 @@ class Tree:
     @cached_property
     def peaks(self) -> np.ndarray:
         """By merge: the greatest height at or below it. Unlike heights, these never invert."""
+        if self._ascends:
+            return self.Z[:, 2].copy()
         heights = np.concatenate([np.full(self.n, -np.inf), self.Z[:, 2]])
         return self.subtree_maxima(heights)[self.n :]
 
     @cached_property
     def sequence(self) -> np.ndarray:
         """The merges from first to last. For a tree that `linkage` made, that is row order."""
-        heights = self.Z[:, 2]
-        if (heights[:-1] <= heights[1:]).all():
-            return np.arange(self.n - 1)
-        return np.argsort(self.peaks, kind="stable")
+        return np.arange(self.n - 1) if self._ascends else np.argsort(self.peaks, kind="stable")
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The peaks in that sequence, which is ascending order."""
+        return self.peaks if self._ascends else self.peaks[self.sequence]
+
+    @cached_property
+    def _ascends(self) -> bool:
+        return not np.count_nonzero(self.Z[:-1, 2] > self.Z[1:, 2])
 
     def leaves(self, node: int) -> np.ndarray:
         """The leaves under a node, from left to right."""
@@ -119,24 +127,25 @@ def check_tree(Z: Any, *, recount: bool = False) -> Tree:
             f"A linkage matrix has 4 columns and a row for each merge, but Z has shape {Z.shape}."
         )
     n, ids = len(Z) + 1, np.ascontiguousarray(Z[:, :2].T)
-    _require((ids >= 0) & (ids == np.floor(ids)), Z, "has a negative or fractional index")
-    _require(ids < np.arange(n, 2 * n - 1), Z, "uses a cluster before it is formed")
-    _require(~np.isnan(Z[:, 2]), Z, "has no height")
+    _refuse(ids != np.abs(np.floor(ids)), Z, "has a negative or fractional index")
+    _refuse(ids >= np.arange(n, 2 * n - 1.0), Z, "uses a cluster before it is formed")
+    _refuse(np.isnan(Z[:, 2]), Z, "has no height")
     children = ids.astype(np.intp)
     uses = np.bincount(children.ravel())
-    if uses.max() > 1:
-        _require(uses[children] == 1, Z, "uses a cluster that is used more than once")
-    tree = Tree(Z, *children)
+    if np.count_nonzero(uses) < children.size:
+        _refuse(uses[children] > 1, Z, "uses a cluster that is used more than once")
+    tree = Tree(Z, children[0], children[1])
     if recount:
         Z[:, 3] = tree.subtree_sums(np.arange(2 * n - 1) < n)[n:]
-    else:
-        sizes = np.concatenate([np.ones(n), Z[:, 3]])
-        _require(~(Z[:, 3] > n), Z, "has excessive observations in its cluster")
-        _require(Z[:, 3] == sizes[tree.left] + sizes[tree.right], Z, "has the wrong count")
+        return tree
+    sizes = np.empty(2 * n - 1)
+    sizes[:n], sizes[n:] = 1.0, Z[:, 3]
+    _refuse(sizes[n:] > n, Z, "has excessive observations in its cluster")
+    _refuse(sizes[n:] != sizes[tree.left] + sizes[tree.right], Z, "has the wrong count")
     return tree
 
 
-def _require(valid: np.ndarray, Z: np.ndarray, fault: str) -> None:
-    if not valid.all():
-        row = int(np.atleast_2d(valid).all(axis=0).argmin())
+def _refuse(faulty: np.ndarray, Z: np.ndarray, fault: str) -> None:
+    if np.count_nonzero(faulty):
+        row = int(np.atleast_2d(faulty).any(axis=0).argmax())
         raise ValueError(f"Z is not a valid linkage matrix: row {row}, {Z[row].tolist()}, {fault}.")

@@ -11,6 +11,7 @@ import numpy as np
 
 # The steps that the interpreter runs in the time it takes to start numba, or to load one kernel.
 _COLD_STEPS, _WARM_STEPS = 2_000_000, 50_000
+_JIT = f"{__package__}.jit"
 
 
 class Payoff:
@@ -22,14 +23,14 @@ class Payoff:
     def reached(self, steps: float) -> bool:
         """Whether these steps and the earlier ones outlast the start of a kernel."""
         self._steps += steps
-        return self._steps > (_WARM_STEPS if f"{__package__}.jit" in sys.modules else _COLD_STEPS)
+        return self._steps > (_WARM_STEPS if _JIT in sys.modules else _COLD_STEPS)
 
 
 class Tiered:
     """Decorates a loop with one step per row of its first argument.
 
-    The loop may only index its arrays and take their `len`: the interpreter gets memoryviews,
-    which it indexes several times faster.
+    The loop may only index or slice its arrays and take their `len`: the interpreter gets
+    memoryviews, which it indexes several times faster.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -37,11 +38,11 @@ class Tiered:
 
     def __call__(self, *arguments: Any) -> Any:
         if self._payoff.reached(len(arguments[0])):
-            return self._compiled(*arguments)
+            return self.compiled(*arguments)
         return self._function(*(x.data if isinstance(x, np.ndarray) else x for x in arguments))
 
     @functools.cached_property
-    def _compiled(self) -> Callable[..., Any]:
+    def compiled(self) -> Callable[..., Any]:
         from .jit import kernel
 
         return kernel(self._function)

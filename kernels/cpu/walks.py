@@ -30,12 +30,30 @@ def sum_downwards(left: np.ndarray, right: np.ndarray, values: np.ndarray) -> No
 
 
 @Tiered
-def number_clusters(lasts: np.ndarray, leaders: np.ndarray, merges: int, out: np.ndarray) -> None:
-    """Leaf i is its cluster's first for `lasts[i]` merges, then follows `leaders[i] < i`."""
-    count = 0
-    for i in range(len(lasts)):
-        if merges <= lasts[i]:
-            out[i] = count
-            count += 1
-        else:
-            out[i] = out[leaders[i]]
+def find_leaders(
+    left: np.ndarray, right: np.ndarray, firsts: np.ndarray, followers: np.ndarray
+) -> None:
+    """By node, its lowest leaf; by merge, the leaf that stops being its cluster's lowest."""
+    n = len(left) + 1
+    for k in range(n - 1):
+        a, b = firsts[left[k]], firsts[right[k]]
+        firsts[n + k], followers[k] = (a, b) if a < b else (b, a)
+
+
+@Tiered
+def number_clusters(
+    out: np.ndarray, lasts: np.ndarray, leaders: np.ndarray, merges: np.ndarray
+) -> None:
+    """A run of labels for each count of merges.
+
+    Leaf i is its cluster's first for `lasts[i]` merges, then follows `leaders[i] < i`.
+    """
+    n = len(lasts)
+    for cut in range(len(merges)):
+        labels, made, count = out[cut * n : (cut + 1) * n], merges[cut], 0
+        for i in range(n):
+            if made <= lasts[i]:
+                labels[i] = count
+                count += 1
+            else:
+                labels[i] = labels[leaders[i]]

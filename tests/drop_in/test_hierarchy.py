@@ -101,6 +101,7 @@ def test_cophenet(Z, small):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cophenetic, "_SMALL", small)
         patch.setattr(cophenetic, "_PAIRS_PER_STEP", 1e-9)
+        patch.setattr(cophenetic, "_ONE_PART", 10)
         patch.setattr(cophenetic, "_LEAVES_PER_PART", 7)
         assert np.array_equal(hierarchy.cophenet(Z), scipys.cophenet(Z))
 
