@@ -100,3 +100,15 @@ def test_a_dear_metric_comes_back_early():
     with gh.config_context(threads=1), pytest.raises(InterruptedError) as stopped:
         gh.linkage(blobs(200, 2), "single", dear, backend="cpu", progress=stop)
     assert stopped.value.args[0] < 0.5
+
+
+@pytest.mark.parametrize("name", ["divisive", "suggest_k"])
+def test_a_pass_with_a_dear_metric_comes_back_early(name):
+    def stop(done):
+        raise InterruptedError(done)
+
+    X = blobs(400, 2)
+    calls = {"divisive": [X], "suggest_k": [gh.linkage(X), X]}
+    with gh.config_context(threads=1, backend="cpu"), pytest.raises(InterruptedError) as stopped:
+        getattr(gh, name)(*calls[name], metric=dear, progress=stop)
+    assert stopped.value.args[0] < 0.05

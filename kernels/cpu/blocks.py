@@ -6,6 +6,7 @@ updates both of its rows, so areas that run together must share no row or column
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,14 @@ _STRIDE = _WIDTH + 8  # so that a column of the tile spreads over the cache's se
 
 def make_tile() -> np.ndarray:
     return aligned((_ROWS, _STRIDE))
+
+
+def tiles(area: Area) -> Iterator[Area]:
+    """An area's tiles, in the order of the kernels here, for when all of it would take too long."""
+    top, bottom, left, right = area
+    for x in range(top, bottom, _ROWS):
+        for lo in range(max(left, x & -CHUNK), right, _WIDTH):
+            yield x, min(x + _ROWS, bottom), lo, min(lo + _WIDTH, right)
 
 
 @helper

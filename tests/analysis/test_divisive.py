@@ -153,3 +153,11 @@ def test_a_matrix_that_cannot_fit_is_refused():
 def test_bad_input_is_named(y, options, message):
     with pytest.raises(ValueError, match=message):
         divisive(y, **options)
+
+
+def test_a_survey_tile_by_tile(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    expected = gh.divisive(X)
+    monkeypatch.setattr("gpu_hclust.backends.cpu.passes.SLICE_SECONDS", 0)
+    monkeypatch.setattr("gpu_hclust.backends.cpu.divisive._SLICE_SECONDS", 1e-6)
+    assert np.array_equal(gh.divisive(X), expected)

@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn.metrics import silhouette_score
 
 import gpu_hclust as gh
 from gpu_hclust.backends import cuda
+from gpu_hclust.backends.cpu import passes
 from tests import datasets
 from tests.emulator import emulated_device, to_device
 
@@ -167,3 +169,12 @@ def test_a_distance_without_a_value_is_named(backend):
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         gh.suggest_k(hierarchy.linkage(datasets.blobs(5, 2)), **options)
+
+
+def test_a_dear_metric_changes_the_slices_but_not_the_sums(monkeypatch):
+    X, reports = np.random.default_rng(0).normal(size=(700, 3)), [[], []]
+    suggest = partial(gh.suggest_k, hierarchy.ward(X), X, backend="cpu")
+    expected = suggest(progress=reports[0].append).silhouette
+    monkeypatch.setattr(passes, "SLICE_SECONDS", 0)
+    assert np.array_equal(suggest(progress=reports[1].append).silhouette, expected)
+    assert len(reports[1]) > len(reports[0]) + 50

@@ -16,7 +16,7 @@ from ...kernels.cpu.source import Source
 from ...kernels.cpu.splitting import READY, STALE, Division
 from ...kernels.cpu.union import label
 from . import costs, distances
-from .passes import each_area
+from .passes import area_side, each_area
 from .workers import Workers, thread_limit
 
 #: A dearer distance is worth storing, as the engine needs each about four times.
@@ -49,7 +49,7 @@ def tree(
             source: Source = Matrix(values, job.n)
             report = stage(report, share, 1)
         else:
-            source = distances.on_demand(job)
+            source = distances.paced(job)
         work = splitting.make_division(source, diana)
         _survey(work, source, 0, workers, stage(report, 0, 0.25))
         check(work.total)
@@ -67,7 +67,7 @@ def _survey(work: Division, source: Source, lo: int, workers: Workers, report: R
     def add(area: blocks.Area) -> None:
         blocks.survey(source.record, area, work.total, work.reach, blocks.make_tile())
 
-    each_area(add, source, (lo, hi), workers, report)
+    each_area(add, source, (lo, hi), area_side(source.seconds_per_pair, hi - lo), workers, report)
     cluster["phase"], cluster["surveyed_size"] = READY, 0
 
 
