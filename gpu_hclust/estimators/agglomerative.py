@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._distance import resolve
 from ..kernels.formulas.methods import METHODS
 from . import assignment
-from .base import CONSTRAINTS, all_or_nothing, checked_rows, checked_weights
+from .base import CONSTRAINTS, checked_rows, checked_weights, fitting
 from .hierarchical import AgglomerationMixin
+from .screens import screened
 
 
 class AgglomerativeClustering(AgglomerationMixin, cluster.AgglomerativeClustering):
@@ -81,14 +82,14 @@ class AgglomerativeClustering(AgglomerationMixin, cluster.AgglomerativeClusterin
         A row of weight w counts as w copies. A row of weight 0 has no part in the tree, and gets
         its label from `predict`.
         """
-        self._validate_params()
-        with all_or_nothing(self):
+        with fitting(self):
             X = checked_rows(self, X, ensure_min_samples=2)
             weights = checked_weights(sample_weight, X)
             kept = np.ones(len(X), bool) if weights is None else weights > 0
             self.leaf_rows_ = np.flatnonzero(kept)
             self._weights = np.ones(len(X)) if weights is None else weights[kept]
             self._weightless = X[~kept]
+            self._centres: dict[str, assignment.Centres] = {}
             if self.metric != "precomputed":
                 self._rows = X = X[kept]  # a copy, which later changes to the input cannot reach
             elif not kept.all() and len(X) == X.shape[1]:
@@ -119,12 +120,24 @@ class AgglomerativeClustering(AgglomerationMixin, cluster.AgglomerativeClusterin
         return labels
 
     def _nearest(self, X: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        shares = assignment.leaf_shares(self.linkage, self.linkage_matrix_, labels, self._weights)
-        if not METHODS[self.linkage].euclidean:
-            return assignment.nearest_by_rows(X, self._between(), self.linkage, labels, shares)
-        sizes = np.bincount(labels, self._weights) if self.linkage == "ward" else None
-        params = self.metric_params or {}
-        return assignment.nearest_centre(X, self._rows, labels, shares, sizes, params)
+        if METHODS[self.linkage].euclidean:
+            return self._centres_for(labels).nearest(X, self.metric_params or {})
+        shares, known = self._shares(labels), None
+        if self.metric in ("euclidean", "l2") and not self.metric_params:
+            known = screened(X, self._rows, self.linkage, labels, shares)
+        return assignment.nearest_by_rows(X, self._between(), self.linkage, labels, shares, known)
+
+    def _shares(self, labels: np.ndarray) -> np.ndarray:
+        return assignment.leaf_shares(self.linkage, self.linkage_matrix_, labels, self._weights)
+
+    def _centres_for(self, labels: np.ndarray) -> assignment.Centres:
+        """The last ones are kept, so that a few new rows cost no pass over the fitted ones."""
+        centres = self._centres.get(self.linkage)
+        if centres is None or not np.array_equal(centres.labels, labels):
+            sizes = np.bincount(labels, self._weights) if self.linkage == "ward" else None
+            centres = assignment.Centres(self._rows, labels.copy(), self._shares(labels), sizes)
+            self._centres[self.linkage] = centres
+        return centres
 
     def _between(self) -> assignment.Between:
         metric, params = self.metric, self.metric_params or {}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from .._arrays import as_array, lives_on_gpu, to_host
@@ -20,6 +20,7 @@ from ..trees.tree import check_tree
 
 _ALIASES = ("matching", "sokalmichener", "manhattan", "l1", "l2")
 _METRIC_NAMES = {*METRICS, *_ALIASES, "precomputed", "haversine"}
+_SMALL_CELLS = 100_000
 
 #: scikit-learn's `_parameter_constraints`, for whichever of these an estimator takes.
 CONSTRAINTS: dict[str, list[Any]] = {
@@ -35,6 +36,8 @@ CONSTRAINTS: dict[str, list[Any]] = {
 
 def checked_rows(estimator: Any, X: Any, **options: Any) -> np.ndarray:
     """`validate_data`, which also takes GPU arrays and tensors, and names a frame's text column."""
+    if _is_plain(X, **options):  # scikit-learn's own look at it would take longer than a small tree
+        return validate_data(estimator, X, reset=options.get("reset", True), skip_check_array=True)
     if lives_on_gpu(X) or hasattr(X, "requires_grad"):
         X = to_host(as_array(X))
     try:
@@ -46,9 +49,24 @@ def checked_rows(estimator: Any, X: Any, **options: Any) -> np.ndarray:
     return as_array(rows)  # scikit-learn lets dates through
 
 
+def _is_plain(X: Any, ensure_min_samples: int = 1, ensure_min_features: int = 1, **_: Any) -> bool:
+    """Whether it is a small array that every check of scikit-learn's would let through."""
+    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype.kind != "f" or X.size > _SMALL_CELLS:
+        return False
+    enough = len(X) >= ensure_min_samples and X.shape[1] >= ensure_min_features
+    return enough and np.count_nonzero(np.isfinite(X)) == X.size
+
+
 @contextmanager
-def all_or_nothing(estimator: Any) -> Iterator[None]:
-    """A fit that fails leaves the last one whole, or its labels would meet the new rows."""
+def fitting(estimator: Any) -> Iterator[None]:
+    """Check the parameters. A fit that fails leaves the last one whole.
+
+    Its labels would meet the new rows otherwise.
+    """
+    # Unlike `_validate_params`, this does not read the constructor's signature at every fit.
+    constraints = estimator._parameter_constraints
+    given = {name: value for name, value in vars(estimator).items() if name in constraints}
+    validate_parameter_constraints(constraints, given, type(estimator).__name__)
     before = dict(vars(estimator))
     try:
         yield

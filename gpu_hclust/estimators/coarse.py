@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from .._config import get_config
 from .._distance import Distance, resolve
 from .._linkage import linkage, plan
-from .base import CONSTRAINTS, TreeCutMixin, all_or_nothing, check_one_level, checked_rows
+from .base import CONSTRAINTS, TreeCutMixin, check_one_level, checked_rows, fitting
 from .streaming import Search, is_dask, looked_up, sample_rows
 
 #: The metrics under which a mean stands for the rows around it.
@@ -101,8 +101,7 @@ class CoarseAgglomerative(TreeCutMixin, ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
-        self._validate_params()
-        with all_or_nothing(self):
+        with fitting(self):
             return self._fit(X)
 
     def _fit(self, X: Any) -> Self:

@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from ..analysis.divisive import METHODS, divisive
 from ..trees.tree import check_tree
-from .base import CONSTRAINTS, TreeCutMixin, all_or_nothing, check_one_level, checked_rows
+from .base import CONSTRAINTS, TreeCutMixin, check_one_level, checked_rows, fitting
 
 
 class DivisiveClustering(TreeCutMixin, ClusterMixin, BaseEstimator):
@@ -59,8 +59,7 @@ class DivisiveClustering(TreeCutMixin, ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
-        self._validate_params()
-        with all_or_nothing(self):
+        with fitting(self):
             return self._fit(X)
 
     def _fit(self, X: Any) -> Self:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn import cluster
 
-from .base import CONSTRAINTS, all_or_nothing, checked_rows, checked_weights
+from .base import CONSTRAINTS, checked_rows, checked_weights, fitting
 from .hierarchical import AgglomerationMixin
 
 
@@ -63,8 +63,7 @@ class FeatureAgglomeration(AgglomerationMixin, cluster.FeatureAgglomeration):
 
         A row of weight w counts w times in the distances between columns.
         """
-        self._validate_params()
-        with all_or_nothing(self):
+        with fitting(self):
             X = checked_rows(self, X, ensure_min_features=2)
             params, weights = self.metric_params, checked_weights(sample_weight, X)
             if weights is not None:
