@@ -6,7 +6,7 @@ import functools
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
@@ -56,7 +56,8 @@ class _Patches:
     """The replacements in force. It is also an import hook, for scikit-learn's late arrival."""
 
     def __init__(self) -> None:
-        self.users, self._lock, self._undo = 0, threading.RLock(), ExitStack()
+        self.users, self._lock = 0, threading.RLock()
+        self._replaced: list[tuple[ModuleType, str, Function]] = []
 
     def acquire(self) -> None:
         from scipy.cluster import hierarchy as theirs
@@ -70,17 +71,18 @@ class _Patches:
                 return
             for name in _HIERARCHY:
                 self._replace(theirs, name, getattr(ours, name))
-            self._replace(distance, "pdist", functools.partial(_pdist, distance.pdist))
+            self._replace(distance, "pdist", _pdist)
             # Importing scikit-learn now would cost a second to a program that never uses it.
             sys.meta_path.insert(0, self)
-            self._undo.callback(sys.meta_path.remove, self)
             self._replace_in_sklearn()
 
     def release(self) -> None:
         with self._lock:
             self.users -= 1
             if not self.users:
-                self._undo.close()
+                while self._replaced:
+                    setattr(*self._replaced.pop())
+                sys.meta_path.remove(self)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -101,24 +103,29 @@ class _Patches:
         module = sys.modules.get(f"{_SKLEARN}._agglomerative")
         with self._lock:
             if module and self.users:
-                ours = functools.partial(_linkage_tree, module.linkage_tree)
-                self._replace(module, "linkage_tree", ours)
+                self._replace(module, "linkage_tree", _linkage_tree)
 
     def _replace(self, module: ModuleType, name: str, ours: Function) -> None:
-        theirs = getattr(module, name)
-
-        # A module that is imported inside the block may keep this, so it checks at every call.
-        @functools.wraps(theirs)
-        def switch(*args: Any, **kwargs: Any) -> Any:
-            return (ours if self.users else theirs)(*args, **kwargs)
-
-        switch.__module__ = module.__name__  # where pickle will find it
-        vars(switch)["before_gpu_hclust"] = theirs
-        self._undo.callback(setattr, module, name, theirs)
-        setattr(module, name, switch)
+        self._replaced.append((module, name, theirs := getattr(module, name)))
+        setattr(module, name, _switch(module, theirs, ours))
 
 
 _patches = _Patches()
+
+
+@functools.lru_cache(maxsize=64)  # making them all takes longer than a small tree
+def _switch(module: ModuleType, theirs: Function, ours: Function) -> Function:
+    if ours in (_pdist, _linkage_tree):  # these hand some calls back
+        ours = functools.partial(ours, theirs)
+
+    # A module that is imported inside the block may keep this, so it checks at every call.
+    @functools.wraps(theirs)
+    def switch(*args: Any, **kwargs: Any) -> Any:
+        return (ours if _patches.users else theirs)(*args, **kwargs)
+
+    switch.__module__ = module.__name__  # where pickle will find it
+    vars(switch)["before_gpu_hclust"] = theirs
+    return switch
 
 
 def _pdist(
@@ -137,7 +144,8 @@ def _pdist(
 
 def _is_large(rows: np.ndarray) -> bool:
     real = rows.dtype.kind in "biuf" and rows.dtype.itemsize <= 8
-    return real and rows.ndim == 2 and len(rows) * rows.size > 2 * _FEW_TERMS
+    # Each pair costs SciPy about two terms more than it has columns.
+    return real and rows.ndim == 2 and len(rows) ** 2 * (rows.shape[1] + 2) > 2 * _FEW_TERMS
 
 
 def _linkage_tree(

@@ -68,6 +68,7 @@ def set_names(axis: Axis, names: Iterable[Any], room: float) -> None:
     texts = [_shortened(" ".join(str(name).split())) for name in names]
     families = [*mpl.rcParams["font.family"], *_more_families("".join(texts))]
     crowded = (max(map(len, texts), default=0) + 1) * len(texts) > _LETTERS_PER_LINE * room
+    axis.set_tick_params(length=0, tick1On=False, tick2On=False)
     axis.set_ticks(
         range(len(texts)),
         texts,
@@ -77,7 +78,6 @@ def set_names(axis: Axis, names: Iterable[Any], room: float) -> None:
         fontsize=FONT_SIZE,
         rotation=90 if crowded and axis.axis_name == "x" else 0,
     )
-    axis.set_tick_params(length=0)
 
 
 def _shortened(text: str) -> str:
@@ -90,6 +90,8 @@ def _more_families(text: str) -> list[str]:
     """Installed fonts for the letters that the default one lacks."""
     default = font_manager.findfont(font_manager.FontProperties())
     missing, families = set(map(ord, text)) - _letters(default), []
+    if not missing:
+        return families
     fonts = sorted(font_manager.fontManager.ttflist, key=lambda f: ("Sans" not in f.name, f.name))
     for font in fonts:
         usable = missing and font.weight == 400 and "Last Resort" not in font.name
