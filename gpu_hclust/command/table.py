@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +44,7 @@ def read_table(path: Path, form: delimited.Format, choice: Choice, square: bool 
     suffix = path.suffix.lower()
     if suffix == ".npy":
         return _from_npy(path, choice, square)
-    sheet = _parquet(path) if suffix in (".parquet", ".pq") else _text(path, form, square)
+    sheet = _parquet(path) if suffix in (".parquet", ".pq") else delimited.read(path, form, square)
     if not sheet.columns or not len(sheet.columns[0].kinds):
         raise ValueError("The file has a header but no rows.")
     return _chosen(sheet, choice, square)
@@ -71,17 +70,6 @@ def _from_npy(path: Path, choice: Choice, square: bool) -> Table:
         return Table(values, None, "row", names, [_using(len(values), names)])
     columns = [_typed(name, pa.array(values[:, j].tolist())) for j, name in enumerate(names)]
     return _chosen(Sheet(columns, None, []), choice, square)
-
-
-def _text(path: Path, form: delimited.Format, square: bool) -> Sheet:
-    """pyarrow's first array would import pandas, which takes a fifth of a small run. Hide it."""
-    modules: dict[str, Any] = sys.modules
-    hidden = modules.setdefault("pandas", None) is None
-    try:
-        return delimited.read(path, form, square)
-    finally:
-        if hidden:
-            del modules["pandas"]
 
 
 def _parquet(path: Path) -> Sheet:

@@ -90,8 +90,6 @@ def _more_families(text: str) -> list[str]:
     """Installed fonts for the letters that the default one lacks."""
     default = font_manager.findfont(font_manager.FontProperties())
     missing, families = set(map(ord, text)) - _letters(default), []
-    if not missing:
-        return families
     fonts = sorted(font_manager.fontManager.ttflist, key=lambda f: ("Sans" not in f.name, f.name))
     for font in fonts:
         usable = missing and font.weight == 400 and "Last Resort" not in font.name
