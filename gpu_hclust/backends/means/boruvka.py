@@ -31,7 +31,7 @@ class Searcher(Protocol):
         """Fill the queries' lists with their nearest points of other labels, under exact keys.
 
         A list arrives empty, and its radius is the limit of the search. It may stay empty only if
-        no point costs less than that.
+        no point costs less than that, or than what another query of the same label found.
         """
 
 

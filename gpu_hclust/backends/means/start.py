@@ -59,7 +59,7 @@ class Start:
         else:
             heights = np.minimum(costs / 2, 2.0) if self.metric in ANGULAR else costs
         if self.clusters.rule not in (CENTROID, MEDIAN):
-            order = _nearly_sorting(heights)
+            order = nearly_sorting(heights)
             pairs, heights = pairs.take(order, axis=0), heights.take(order)
         zeros = np.zeros(len(self.repeats))
         return np.concatenate([self.repeats, self.rows.take(pairs)]), np.concatenate(
@@ -92,7 +92,7 @@ def prepare(job: Job) -> Start:
     return Start(clusters, rows, repeats, centre, extent, job.distance.name)
 
 
-def _nearly_sorting(heights: np.ndarray) -> np.ndarray:
+def nearly_sorting(heights: np.ndarray) -> np.ndarray:
     """A stable order by all but the last bits, which leaves the real sort next to nothing to do.
 
     Sorting words that hold a height and its index is several times faster than a stable argsort.

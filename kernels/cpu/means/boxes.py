@@ -16,13 +16,13 @@ from ..jit import helper, inline, kernel
 from ..machine import aligned, lowest_bit
 from ..vector import LANES, bits, lanes_of, load, multiply_add, select, smallest, store, zeros_like
 from .clusters import AVERAGE, WARD, Clusters, signed, unsigned
-from .ties import Sink, offer, radius
+from .shortlists import Shortlists, offer, radius
 
 #: The tag of an entry below which tags differ. No search skips it.
 MIXED = -1
 #: How gaps add up to a cost. Single linkage needs no means, so it may use any of these.
 SQUARES, SUM, LARGEST = range(3)
-_MOST_LEVELS = 8  # enough for 2^31 slots
+MOST_LEVELS = 8  # enough for 2^31 slots
 _LONG_WORK = 20_000_000  # about 50 ms
 
 
@@ -40,14 +40,14 @@ class Boxes(NamedTuple):
 
 
 class Stack(NamedTuple):
-    places: np.ndarray  # node * _MOST_LEVELS + level
+    places: np.ndarray  # node * MOST_LEVELS + level
     bounds: np.ndarray
     lanes: np.ndarray  # one vector, for reading a lane at a time
 
 
 def make_stack() -> Stack:
     return Stack(
-        np.empty(_MOST_LEVELS * LANES, np.int64), np.empty(_MOST_LEVELS * LANES), aligned((LANES,))
+        np.empty(MOST_LEVELS * LANES, np.int64), np.empty(MOST_LEVELS * LANES), aligned((LANES,))
     )
 
 
@@ -96,7 +96,7 @@ def reseat_one(c: Clusters, boxes: Boxes, i: int, tag: int) -> None:
 def retag(boxes: Boxes, labels: np.ndarray) -> None:
     """Tag each slot with its cluster's label, and each entry with the tag that all below share."""
     for slot, i in enumerate(boxes.ids):
-        boxes.leaf_tags[slot] = labels[i]
+        boxes.leaf_tags[unsigned(slot)] = labels[unsigned(i)]
     below, count = boxes.leaf_tags, len(boxes.leaves)
     for level in range(1, len(boxes.first) - 1):
         above = boxes.node_tags[boxes.first[level] * LANES :]
@@ -108,24 +108,22 @@ def retag(boxes: Boxes, labels: np.ndarray) -> None:
 
 @kernel
 def fill(
-    c: Clusters, boxes: Boxes, lists: Sink, queries: np.ndarray, stack: Stack, foreign: bool
+    c: Clusters, boxes: Boxes, lists: Shortlists, queries: np.ndarray, stack: Stack
 ) -> tuple[int, int]:
-    """Fill the queries' cleared lists; if `foreign`, from other tags only.
+    """Fill the queries' cleared lists.
 
     It stops early once the work is long. Returns the queries done and the nodes visited.
     """
     done = visits = 0
     while done < len(queries) and visits * (8 + c.means.shape[1]) < _LONG_WORK:
-        i = signed(queries[done])
-        tag = signed(boxes.leaf_tags[boxes.slots[i]])
-        visits += search(c, boxes, lists, i, (tag, tag) if foreign else (1, 0), stack)
+        visits += search(c, boxes, lists, signed(queries[done]), (1, 0), stack)
         done += 1
     return done, visits
 
 
 @inline
 def search(
-    c: Clusters, boxes: Boxes, lists: Sink, i: int, skip: tuple[int, int], stack: Stack
+    c: Clusters, boxes: Boxes, lists: Shortlists, i: int, skip: tuple[int, int], stack: Stack
 ) -> int:
     """Offer to list i every cluster within its radius, but for those with a tag in range `skip`.
 
@@ -144,13 +142,13 @@ def search(
                 place = boxes.first[unsigned(level)] + node
                 bounds = _box_bounds(c, boxes, i, place)
                 near = bits(bounds < radius(lists, i)) & _open(boxes.node_tags, place, skip)
-                depth = _push(stack, depth, bounds, near & ~done, level - 1, node * LANES)
+                depth = push(stack, depth, bounds, near & ~done, level - 1, node * LANES)
             while depth and stack.bounds[unsigned(depth - 1)] >= radius(lists, i):
                 depth -= 1
             if not depth:
                 break
             depth, done = depth - 1, 0
-            node, level = divmod(stack.places[unsigned(depth)], _MOST_LEVELS)
+            node, level = divmod(stack.places[unsigned(depth)], MOST_LEVELS)
     return visits
 
 
@@ -161,12 +159,12 @@ def _open(tags: np.ndarray, node: int, skip: tuple[int, int]) -> int:
 
 
 @inline
-def _scan_leaf(c: Clusters, boxes: Boxes, lists: Sink, i: int, leaf: int, lanes: int) -> None:
+def _scan_leaf(c: Clusters, boxes: Boxes, lists: Shortlists, i: int, leaf: int, lanes: int) -> None:
     d, sums = c.means.shape[1], zeros_like(c.means)
     start = leaf * (d + 2) * LANES
     for k in range(d):
         gaps = load(boxes.leaves, start + k * LANES) - c.means[unsigned(i), unsigned(k)]
-        sums = _add_gaps(boxes.norm, sums, gaps)
+        sums = add_gaps(boxes.norm, sums, gaps)
     costs = _weigh(c, i, sums, boxes.leaves, start + d * LANES)
     lanes &= bits(costs < radius(lists, i))
     while lanes:
@@ -187,12 +185,12 @@ def _box_bounds(c: Clusters, boxes: Boxes, i: int, place: int) -> Any:
         high = load(boxes.nodes, start + (d + k) * LANES)
         inside = select(low > x, low, x)
         gaps = select(high < inside, high, inside) - x
-        sums = _add_gaps(boxes.norm, sums, gaps)
+        sums = add_gaps(boxes.norm, sums, gaps)
     return _weigh(c, i, sums, boxes.nodes, start + 2 * d * LANES)
 
 
 @inline
-def _add_gaps(norm: int, sums: Any, gaps: Any) -> Any:
+def add_gaps(norm: int, sums: Any, gaps: Any) -> Any:
     if norm == SQUARES:
         return multiply_add(gaps, gaps, sums)
     lengths = select(gaps > 0.0 - gaps, gaps, 0.0 - gaps)
@@ -209,7 +207,7 @@ def _weigh(c: Clusters, i: int, squares: Any, cells: np.ndarray, start: int) -> 
 
 
 @inline
-def _push(stack: Stack, depth: int, bounds: Any, lanes: int, level: int, first: int) -> int:
+def push(stack: Stack, depth: int, bounds: Any, lanes: int, level: int, first: int) -> int:
     """Push the chosen entries with the nearest on top, and return the new depth."""
     if not lanes:
         return depth
@@ -219,7 +217,7 @@ def _push(stack: Stack, depth: int, bounds: Any, lanes: int, level: int, first: 
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
         bound = stack.bounds[unsigned(depth)] = stack.lanes[unsigned(lane)]
-        stack.places[unsigned(depth)] = (first + lane) * _MOST_LEVELS + level
+        stack.places[unsigned(depth)] = (first + lane) * MOST_LEVELS + level
         nearest, least = depth if bound < least else nearest, min(bound, least)
         depth += 1
     a, top = unsigned(nearest), unsigned(depth - 1)
@@ -246,12 +244,12 @@ def _enclose(boxes: Boxes, level: int, node: int) -> None:
     held = load(cells, 0) < math.inf
     for k in range(d):
         boxes.nodes[above, k, lane] = smallest(load(cells, k * LANES))
-        boxes.nodes[above, d + k, lane] = _largest(held, load(cells, (highs + k) * LANES))
-    boxes.nodes[above, 2 * d, lane] = max(0.0, _largest(held, load(cells, (highs + d) * LANES)))
+        boxes.nodes[above, d + k, lane] = largest(held, load(cells, (highs + k) * LANES))
+    boxes.nodes[above, 2 * d, lane] = max(0.0, largest(held, load(cells, (highs + d) * LANES)))
     spreads = select(held, load(cells, (highs + d + 1) * LANES), math.inf)
     boxes.nodes[above, 2 * d + 1, lane] = smallest(spreads)
 
 
 @inline
-def _largest(mask: Any, values: Any) -> float:
+def largest(mask: Any, values: Any) -> float:
     return -smallest(select(mask, 0.0 - values, math.inf))

@@ -7,15 +7,14 @@ lighter edges, round after round, and in the end both share one core.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
-from ..jit import inline, kernel
+from ..jit import by_class, inline, kernel
 from ..machine import load_acquire, shifted, swap_if
 from . import shortlists
-from .clusters import NOBODY, unsigned
+from .clusters import unsigned
 from .forest import Forest, reach
 from .shortlists import Shortlists
 
@@ -41,7 +40,7 @@ def harvest(net: Net, lists: Shortlists, queries: np.ndarray) -> int:
     """Add the listed edges within reach. List and count the points whose lists fall short."""
     labels, count, left = net.forest.labels, net.caught[0], 0
     for i in range(unsigned(0), unsigned(len(labels))):
-        limit = reach(net.forest, labels[i])
+        limit = _limit(net, i)
         if net.forest.floors[i] >= limit or net.known[i] >= limit:
             continue
         if shortlists.radius(lists, i) < limit:
@@ -50,10 +49,10 @@ def harvest(net: Net, lists: Shortlists, queries: np.ndarray) -> int:
             continue
         for place in range(lists.ids.shape[1]):
             j, key = lists.ids[i, place], lists.keys[i, place]
-            if j == NOBODY or key >= limit:
+            if key >= limit:
                 break
             if labels[unsigned(j)] != labels[i] and _is_new(net, i, j, key):
-                _put(net, count, i, j)
+                _note(net, count, i, j)
                 count += 1
         net.known[i] = limit
     net.caught[0] = count
@@ -77,7 +76,7 @@ def _is_new(net: Net, i: int, j: int, key: float) -> bool:
 
 
 @inline
-def _put(net: Net, place: int, i: int, j: int) -> None:
+def _note(net: Net, place: int, i: int, j: int) -> None:
     if place < len(net.edges):
         net.edges[unsigned(place), 0], net.edges[unsigned(place), 1] = i, j
 
@@ -90,25 +89,21 @@ def _catch(net: Net, i: int, j: int, key: float) -> None:
         place = load_acquire(count)
         while not swap_if(count, place, place + 1):
             place = load_acquire(count)
-        _put(net, place, i, j)
+        _note(net, place, i, j)
 
 
-def radius(sink: Sink, i: int) -> float:
-    """The cost below which a search for i must offer everything."""
-    raise NotImplementedError("only kernels call this")
+@inline
+def _catch_at(net: Net, i: int, place: int, j: int, key: float) -> None:
+    _catch(net, i, j, key)
 
 
-def offer(sink: Sink, i: int, j: int, key: float) -> None:
-    raise NotImplementedError("only kernels call this")
+@inline
+def _list_at(lists: Shortlists, i: int, place: int, j: int, key: float) -> None:
+    lists.ids[unsigned(i), unsigned(place)], lists.keys[unsigned(i), unsigned(place)] = j, key
 
 
-@overload(radius, strict=False, jit_options={"_nrt": False, "forceinline": True})
-def _radius_for(sink: Any, i: Any) -> Any:
-    chosen = _limit if sink.instance_class is Net else shortlists.radius
-    return lambda sink, i: chosen(sink, i)
-
-
-@overload(offer, strict=False, jit_options={"_nrt": False, "forceinline": True})
-def _offer_for(sink: Any, i: Any, j: Any, key: Any) -> Any:
-    chosen = _catch if sink.instance_class is Net else shortlists.offer
-    return lambda sink, i, j, key: chosen(sink, i, j, key)
+#: The cost below which a search for i must offer everything.
+radius = by_class({Shortlists: shortlists.radius, Net: _limit})
+offer = by_class({Shortlists: shortlists.offer, Net: _catch})
+#: Like `offer`, where the place in a list is known.
+put = by_class({Shortlists: _list_at, Net: _catch_at})

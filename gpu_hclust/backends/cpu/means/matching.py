@@ -20,11 +20,11 @@ from ....kernels.faults import NonFiniteDistance
 from ....kernels.formulas.kinds import Fold
 from ....kernels.formulas.metrics import METRICS
 from ...means import ANGULAR, boruvka
-from ...means.start import Merges, Start, prepare
+from ...means.start import Merges, Start, nearly_sorting, prepare
 from ..workers import Workers
 from . import prices
-from .engines import choose_space
-from .spaces import Products, Tree, in_pieces
+from .engines import point_space
+from .spaces import PointTree, Products, in_pieces
 
 _SEARCH_SHARE = 0.9  # of the progress bar
 _ROWS_PER_SLICE = 1 << 18
@@ -50,8 +50,11 @@ def merges(job: Job, report: Report) -> Merges:
         heights = _measure(fold, start, rows, edges, workers)
     firsts, repeats = start.rows, start.repeats
     del start, rows
-    order, ranks = heights.argsort(), np.empty(len(edges), np.int32)
+    order, ranks = nearly_sorting(heights), np.empty(len(edges), np.int32)
     heights = heights.take(order)
+    if (heights[1:] < heights[:-1]).any():
+        rest = heights.argsort(kind="stable")
+        order, heights = order.take(rest), heights.take(rest)
     tied = replay.rank(heights, order, ranks)
     if not (tied or len(repeats) or len(edges) >= job.n or job.method.sided):
         return firsts.take(edges.take(order, axis=0)), heights
@@ -105,7 +108,7 @@ def _find_edges(
     room = prices.most_edges(n + len(start.repeats), d)
     edges, count = np.empty((room, 2), np.int32), 0
     if n > 1:
-        start, space = choose_space(start, "single", workers)
+        start, space = point_space(start, workers)
         forest = make_forest(n, slack)
         collector = _Collector(space, forest, edges[: room - min(n, len(start.repeats))])
         boruvka.grow(forest, space, report, collector.collect)
@@ -118,7 +121,7 @@ def _find_edges(
 
 
 class _Collector:
-    def __init__(self, space: Tree | Products, forest: Forest, edges: np.ndarray) -> None:
+    def __init__(self, space: PointTree | Products, forest: Forest, edges: np.ndarray) -> None:
         self._space, self._net = space, ties.make_net(forest, edges)
         self._queries = np.empty(len(forest.labels), np.int32)
 
@@ -165,6 +168,7 @@ def _sorted_merges(words: np.ndarray, heights: np.ndarray) -> Merges:
     """SciPy pairs each row with the one that joined before it, and sorts them stably."""
     steps = words[1:] & ~replay.LOW | np.arange(len(words) - 1)
     steps.sort()
-    rows = words & replay.LOW
-    pairs = np.lib.stride_tricks.sliding_window_view(rows, 2)[steps & replay.LOW]
+    rows, places = words & replay.LOW, steps & replay.LOW
+    pairs = np.empty((len(steps), 2), np.int64)
+    pairs[:, 0], pairs[:, 1] = rows.take(places), rows[1:].take(places)
     return pairs, heights.take(steps >> replay.SHIFT)

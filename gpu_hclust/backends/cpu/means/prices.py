@@ -9,14 +9,16 @@ from ...means import ANGULAR, NORMS, start_bytes
 #: Up to the first d a tree is used, above the second products; in between the data decides.
 SURELY_TREE, SURELY_PRODUCTS = 5, 64
 PRODUCTS_LIST = 16
+#: Single linkage's lists only ever shrink, and longer ones cost more than the searches they save.
+POINT_LIST = 5
 
 _CALL_SECONDS = 1e-3
 _MARGIN = 1.3  # the work depends on the data, and a near tie should go to the default engine
 # By method: the tree searches per point, as multiples of a first search for one neighbour.
-_SEARCHES = {"single": 2.0, "ward": 6.0, "average": 5.0, "centroid": 6.0, "median": 6.0}
+_SEARCHES = {"ward": 6.0, "average": 5.0, "centroid": 6.0, "median": 6.0}
 # By method: float32 products per n², lone bounds per n², and float64 costs per point.
 _PRODUCTS = {
-    "single": (1.3, 0.0, 50),
+    "single": (0.8, 0.0, 25),
     "ward": (1.1, 0.0, 90),
     "average": (1.0, 0.0, 90),
     "centroid": (0.5, 0.6, 80),
@@ -59,8 +61,23 @@ def worst_search_seconds(n: int, d: int) -> float:
     return min(4 + 1.6 * 1.95 ** (min(d, 30) - 2), 2 + n / 20) * visit_seconds(d)
 
 
+def vector_seconds(d: int) -> float:
+    """The costs from one point to a leaf, in a search for a whole leaf's points."""
+    return 10e-9 + 1.2e-9 * d
+
+
+def worst_batch_seconds(n: int, d: int) -> float:
+    """One point's share of such a search, in data that fills all its dimensions."""
+    return min(4 + 4.5 * 1.7 ** (min(d, 30) - 2), 8 + n / 14) * vector_seconds(d)
+
+
 def tree_seconds(method: str, n: int, search_seconds: float) -> float:
     return n * (6e-7 + _SEARCHES[method] * search_seconds)
+
+
+def batches_seconds(n: int, d: int, first_seconds: float) -> float:
+    """Borůvka's rounds in a tree. The more columns, the less it prunes between distant clusters."""
+    return n * (4.5e-7 + (1.1 + min(d / 20, 2.5)) * first_seconds)
 
 
 def products_seconds(method: str, n: int, d: int) -> float:
@@ -74,19 +91,28 @@ def core_seconds(job: Job) -> float:
     assert job.method
     assert job.distance
     n, d, method = job.n, job.d, job.method.name
+    if method == "single":
+        return _CALL_SECONDS + _single_seconds(n, d, job.distance.name in NORMS)
     by_tree = tree_seconds(method, n, worst_search_seconds(n, d))
     by_products = _MARGIN * products_seconds(method, n, d)
-    if job.distance.name in NORMS:  # their balls and the boxes fit each other less well
-        return _CALL_SECONDS + 2 * by_tree
     if d <= SURELY_TREE:
         return _CALL_SECONDS + by_tree
     return _CALL_SECONDS + (by_products if d > SURELY_PRODUCTS else min(by_tree, by_products))
 
 
+def _single_seconds(n: int, d: int, only_tree: bool) -> float:
+    """A tree that prunes nothing costs little more than Prim's algorithm, so it is worth a try."""
+    by_tree = n * (4.5e-7 + worst_batch_seconds(n, d))
+    if only_tree or d <= SURELY_TREE:
+        return by_tree
+    by_products = products_seconds("single", n, d)
+    return by_products if d > SURELY_PRODUCTS else min(by_tree, by_products)
+
+
 def host_bytes(job: Job, threads: int) -> int:
     n, d = job.n, job.d
     # The tree needs the means in its own order, and is still there when it loses to the products.
-    tree = n * (22 * d + 150 + 12 * tree_list_length(d)) * (d <= SURELY_PRODUCTS)
+    tree = n * (22 * d + 150 + 12 * max(POINT_LIST, tree_list_length(d))) * (d <= SURELY_PRODUCTS)
     products = n * (4 * d + 260 + 12 * PRODUCTS_LIST) * (d > SURELY_TREE)
     return start_bytes(job) + max(tree, products) + threads * (250_000 + 64 * d)
 

@@ -4,24 +4,36 @@ from __future__ import annotations
 
 import itertools
 import math
+import threading
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ...._progress import Report, stage
-from ....kernels.cpu.means import boxes, products, shortlists, sketch
-from ....kernels.cpu.means.clusters import NOBODY, roots
+from ....kernels.cpu.means import batches, boxes, products, shortlists, sketch
+from ....kernels.cpu.means.clusters import NOBODY, SINGLE, roots
 from ....kernels.cpu.means.partition import arrange
 from ....kernels.cpu.means.shortlists import Shortlists, make_lists
 from ....kernels.cpu.means.ties import Net, Sink
 from ....kernels.cpu.vector import LANES
 from ...means.start import Start
 from ..workers import Workers
-from .prices import PRODUCTS_LIST, exact_seconds, pair_seconds, tree_list_length, visit_seconds
+from .prices import (
+    POINT_LIST,
+    PRODUCTS_LIST,
+    SURELY_TREE,
+    exact_seconds,
+    pair_seconds,
+    tree_list_length,
+    vector_seconds,
+    visit_seconds,
+    worst_batch_seconds,
+)
 
 _TASK_SECONDS = 3e-3
+_THREAD_SECONDS = 6e-4  # less work does not repay waking a thread
 _RUN = 1 << 13  # points that stay in cache while they are split all the way down
-_PROBES = 64
+_PROBES, _PROBED_LEAVES = 64, 12
 _NORMS = {"cityblock": boxes.SUM, "chebyshev": boxes.LARGEST}
 _LEAST_BLOCKS = 8
 
@@ -34,6 +46,10 @@ def in_pieces(
     report: Report = id,
 ) -> None:
     """Apply `work` to slices of `count` items that take about `seconds` each."""
+    if 0 < count * seconds < _THREAD_SECONDS:
+        work(slice(0, count))
+        report(1.0)
+        return
     step = max(1, int(max(_TASK_SECONDS / 8, min(_TASK_SECONDS, count * seconds / 16)) / seconds))
     pieces = (slice(lo, min(lo + step, count)) for lo in range(0, count, step))
     workers.each(work, pieces, lambda piece: report(piece.stop / count))
@@ -53,6 +69,33 @@ def kd_order(points: np.ndarray, ids: np.ndarray, workers: Workers) -> np.ndarra
     return order
 
 
+def _search_all(
+    workers: Workers,
+    search: Callable[[np.ndarray], int],
+    queries: np.ndarray,
+    seconds: float,
+    report: Report,
+) -> None:
+    """`search` counts the queries that it did: they may take far longer than the probe's."""
+
+    def work(piece: slice) -> None:
+        part = queries[piece]
+        if (done := search(part)) < len(part):
+            left.append(part[done:])
+
+    while len(queries):
+        left: list[np.ndarray] = []
+        in_pieces(workers, work, len(queries), seconds, report)
+        queries = np.sort(np.concatenate(left)) if left else queries[:0]
+
+
+def _open_lists(n: int, length: int, queries: np.ndarray) -> Shortlists:
+    """Lists of which only the queries' are ready to be filled."""
+    lists = Shortlists(np.empty((n, length), np.int32), np.empty((n, length)))
+    lists.keys[queries] = math.inf
+    return lists
+
+
 class Tree:
     """Exact searches that skip distant boxes."""
 
@@ -61,31 +104,15 @@ class Tree:
         clusters, order = start.clusters, roots(start.clusters)
         self.clusters, self.workers = clusters, workers
         self.list_length = tree_list_length(clusters.means.shape[1])
-        self.boxes = boxes.make_boxes(clusters, order, _NORMS.get(start.metric, boxes.SQUARES))
+        self.boxes = boxes.make_boxes(clusters, order, boxes.SQUARES)
         #: What one search takes, judged by the nodes that a few of them visit.
         self.seconds = self._probe(order[:: 1 + len(order) // _PROBES].copy())
 
-    def fill(
-        self,
-        queries: np.ndarray,
-        lists: Sink,
-        report: Report,
-        labels: np.ndarray | None = None,
-    ) -> None:
-        def work(piece: slice) -> None:
-            part, stack = queries[piece], boxes.make_stack()
-            done, _ = boxes.fill(self.clusters, self.boxes, lists, part, stack, labels is not None)
-            left.append(part[done:])
+    def fill(self, queries: np.ndarray, lists: Shortlists, report: Report) -> None:
+        def search(part: np.ndarray) -> int:
+            return boxes.fill(self.clusters, self.boxes, lists, part, boxes.make_stack())[0]
 
-        if labels is not None:
-            boxes.retag(self.boxes, labels)
-        while len(queries):  # searches may take far longer than the probe's did
-            left: list[np.ndarray] = []
-            in_pieces(self.workers, work, len(queries), self.seconds, report)
-            queries = np.concatenate(left)
-
-    def trawl(self, queries: np.ndarray, net: Net, report: Report) -> None:
-        self.fill(queries, net, report, net.forest.labels)
+        _search_all(self.workers, search, queries, self.seconds, report)
 
     def update(self, changed: np.ndarray, live: int) -> None:
         if 2 * live > len(self.boxes.ids):
@@ -100,19 +127,65 @@ class Tree:
 
     def _probe(self, queries: np.ndarray) -> float:
         c, (n, d) = self.clusters, self.clusters.means.shape
-        lists = Shortlists(np.empty((n, 1), np.int32), np.empty((n, 1)))
-        lists.keys[queries] = math.inf
-        done, visits = boxes.fill(c, self.boxes, lists, queries, boxes.make_stack(), False)
+        lists = _open_lists(n, 1, queries)
+        done, visits = boxes.fill(c, self.boxes, lists, queries, boxes.make_stack())
         return visits / done * visit_seconds(d)
+
+
+class PointTree:
+    """A tree for Borůvka's rounds. Its points never move, so a leaf's are searched together."""
+
+    list_length = POINT_LIST
+
+    def __init__(self, start: Start, workers: Workers) -> None:
+        """The clusters must be in k-d order."""
+        c, self.workers = start.clusters, workers
+        n, self._d = c.means.shape
+        self.boxes = boxes.make_boxes(c, c.parent, _NORMS.get(start.metric, boxes.SQUARES))
+        self._batches: dict[tuple[int, int], batches.Batch] = {}
+        #: What each point's first search takes.
+        self.seconds = worst_batch_seconds(n, self._d) if self._d <= SURELY_TREE else self._probe(n)
+
+    def fill(
+        self, queries: np.ndarray, lists: Shortlists, report: Report, labels: np.ndarray
+    ) -> None:
+        self._search(queries, lists, self.list_length, labels, report)
+
+    def trawl(self, queries: np.ndarray, net: Net, report: Report) -> None:
+        self._search(queries, net, 0, net.forest.labels, report)
+
+    def _search(
+        self, queries: np.ndarray, sink: Sink, places: int, labels: np.ndarray, report: Report
+    ) -> None:
+        def search(part: np.ndarray) -> int:
+            return batches.fill(self.boxes, sink, part, self._batch(places))[0]
+
+        boxes.retag(self.boxes, labels)
+        _search_all(self.workers, search, queries, self.seconds, report)
+
+    def _batch(self, places: int) -> batches.Batch:
+        key = threading.get_ident(), places
+        if key not in self._batches:
+            self._batches[key] = batches.make_batch(places, self._d)
+        return self._batches[key]
+
+    def _probe(self, n: int) -> float:
+        """Judged by the work that a few leaves take."""
+        step = LANES * (1 + n // LANES // min(_PROBED_LEAVES, 2 + n // 2000))
+        queries = (np.arange(step // 2 & -LANES, n, step)[:, None] + np.arange(LANES)).ravel()
+        queries = queries[queries < n].astype(np.int32)
+        lists, batch = _open_lists(n, POINT_LIST, queries), self._batch(POINT_LIST)
+        boxes.retag(self.boxes, self.boxes.ids)
+        done, work = batches.fill(self.boxes, lists, queries, batch)
+        return work / done * vector_seconds(self._d)
 
 
 class Products:
     """Searches that meet every live cluster in float32, and the contenders in float64."""
 
-    list_length = PRODUCTS_LIST
-
     def __init__(self, start: Start, workers: Workers) -> None:
         self.clusters, self.workers = start.clusters, workers
+        self.list_length = POINT_LIST if start.clusters.rule == SINGLE else PRODUCTS_LIST
         n, self._d = start.clusters.means.shape
         self.sketch = sketch.make_sketch(self.clusters, start.centre, start.extent)
         self._numbers = np.arange(n, dtype=np.int32)
