@@ -82,3 +82,13 @@ def test_variants_for_other_builds_of_scipy(name, paired, fused):
     fill_triangle(source.record, 8, out, (0, 8, 0, 64), np.empty((8, 64)))
     pairs = zip(*np.triu_indices(8, 1), strict=True)
     assert out.tolist() == [reference.distance(fold, X[i], X[j], weights) for i, j in pairs]
+
+
+@pytest.mark.parametrize("p", [3, 4, 7, 16, 17, 2.5])
+def test_minkowskis_powers_keep_scipys_bits(p):
+    """With one column, no sum hides a power's last bit."""
+    rng = np.random.default_rng(0)
+    spread = 10.0 ** rng.uniform(-330 / p, 310 / p, (700, 1))
+    for X in (rng.random((1200, 1)), spread, grid(200, 3), rng.normal(size=(200, 5))):
+        expected = distance.pdist(X, "minkowski", p=p)
+        assert np.array_equal(gh.pdist(X, "minkowski", p=p, backend="cpu"), expected)

@@ -22,8 +22,8 @@ def row_stride(columns: int) -> int:
 
 
 def square_stride(n: int) -> int:
-    """Whole tiles of up to 32 columns, at least 15 spare cells, and an odd number of lines."""
-    return (n + 38 & -32) + 8
+    """Whole tiles of up to 32 columns, at least 16 spare cells, and an odd number of lines."""
+    return (n + 39 & -32) + 8
 
 
 def square_length(n: int) -> int:

@@ -40,17 +40,20 @@ class Matrix(Source):
             n,
             _matrix_fill(values.dtype.name),
             span=BLOCK,
+            adjacent=n if values.strides[-1] == values.itemsize else 0,
             data=values.ctypes.data,
             starts=address_of(self._starts),
             origins=address_of(self._origins),
         )
 
     def keep(self, columns: np.ndarray) -> None:
+        self.record["adjacent"] = 0
         for offsets in (self._starts, self._origins):
             offsets[: len(columns)] = offsets[columns]
             offsets[len(columns) :] = offsets[len(columns) - 1]
 
     def words(self) -> tuple[np.ndarray, np.ndarray]:
+        self.record["adjacent"] = 0
         starts, origins = self._starts.view(np.uint64), self._origins.view(np.uint64)
         return starts.reshape(-1, 1, 1), origins.reshape(-1, 1, 1)
 
@@ -64,6 +67,7 @@ class Triangle(Matrix):
 
     def shrink(self) -> np.ndarray:
         """Repack the pairs of unmerged points at the end, and return the longer front."""
+        self.record["adjacent"] = 0
         is_point = self.born == POINT
         points = np.flatnonzero(is_point)
         p, values = len(points), self._buffer[len(self._buffer) - self._pairs :]
@@ -107,7 +111,13 @@ def _matrix_fill(dtype: str) -> Any:
                     out[points[k] - lo] = pointer(column + starts[points[k]], item)[0]
         for i in range(x, x + rows):
             row, target = s.data + starts[i], shifted(out, (i - x) * stride - lo)
-            for j in range(max(lo, i + 1), hi):
+            first = max(lo, i + 1)
+            if hi <= s.adjacent and first < hi:  # so many columns still lie side by side
+                run = shifted(pointer(row + origins[first], item), -first)
+                for j in range(first, hi):
+                    target[j] = run[j]
+                continue
+            for j in range(first, hi):
                 target[j] = pointer(row + origins[j], item)[0]
 
     return callback(fill, FILL, dtype)

@@ -13,15 +13,18 @@ import numpy as np
 from numba import carray, types
 
 from ..formulas.kinds import Fold, RowFunction
+from ..formulas.metrics import METRICS
 from .jit import callback, helper, inline, kernel
 from .layout import CHUNK, padded
 from .machine import address, address_of, aligned, call, pointer, prefetch, shifted
-from .source import FILL, POINT, RECORD_TYPE, Source
+from .powers import largest_shortcut, minkowski_up_to
+from .source import DEAD, FILL, POINT, RECORD_TYPE, Source
 from .tiles import PANEL, column_groups, distance_tile, norm_tile, tile_shape
-from .vector import LANES, Vector, store
+from .vector import LANES, Vector, bits, load, store
 
 _CELLS_PER_BLOCK, _CELLS_PER_COPY = 1 << 22, 1 << 15
 _RECORD_CELLS = 16
+_MINKOWSKI = METRICS["minkowski"].formula
 _LANES_OF_FLOATS = Vector(types.float64)
 
 #: All that `lay_out` needs of a formula: the addresses of its fill and of its norms or 0, the side
@@ -92,7 +95,12 @@ def in_order(formula: Fold | RowFunction, vector: np.ndarray) -> np.ndarray:
 
 def recipe(formula: Fold | RowFunction) -> Recipe:
     if isinstance(formula, RowFunction):
-        return _fill_of(formula).address, 0, LANES if formula.lanewise else 1, 0
+        return (
+            _fill_of(formula).address,
+            0,
+            LANES if formula.lanewise or formula == _MINKOWSKI else 1,
+            0,
+        )
     norms = _fold_norms(formula).address if formula.norm else 0
     return _fill_of(formula).address, norms, PANEL, int(formula.paired)
 
@@ -111,7 +119,7 @@ def lay_out(rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, cells:
     s.norms, s.data = s.born + 8 * count, s.born + 16 * count
     born, panels = pointer(s.born, np.int32), pointer(s.data, np.float64)
     for j in range(count):
-        born[j] = POINT
+        born[j] = POINT if j < n else DEAD
     for k in range(n // side * side * depth, count * depth):
         panels[k] = 0.0
     _put_rows(rows, panels, side, paired)
@@ -199,15 +207,21 @@ def _fill_of(formula: Fold | RowFunction) -> Any:
 
 @functools.cache
 def _builtin_fill(formula: RowFunction) -> Any:
+    if formula == _MINKOWSKI:
+        most = largest_shortcut()
+        return callback(_lanewise_fill(inline(minkowski_up_to(most))), FILL, f"minkowski_{most}")
     function, key = helper(formula.function), formula.function.__name__
-    if formula.lanewise:
-        return callback(_lanewise_fill(function), FILL, key)
+
+    @inline
+    def on_lanes(u: np.ndarray, v: Any, vector: Any, lanes: int) -> Any:
+        return function(u, v, vector)
 
     @helper
     def distance(s: Any, u: np.ndarray, v: np.ndarray) -> float:
         return function(u, v, pointer(s.vector, np.float64))
 
-    return callback(_pairwise_fill(distance), FILL, key)
+    fill = _lanewise_fill(on_lanes) if formula.lanewise else _pairwise_fill(distance)
+    return callback(fill, FILL, key)
 
 
 @functools.lru_cache(maxsize=32)
@@ -249,9 +263,11 @@ def _lanewise_fill(function: Any) -> Callable[..., None]:
         data, vectors = pointer(s.data, np.float64), pointer(s.data, _LANES_OF_FLOATS)
         for j in range(lo, hi, LANES):
             v = shifted(vectors, j // LANES * s.depth)
-            for i in range(x, x + rows):
+            points = bits(load(pointer(s.born, np.int32), j) == POINT)
+            for i in range(x, x + rows if rows == 1 else min(x + rows, j + LANES - 1)):
+                lanes = points if rows == 1 else points & -1 << max(0, i + 1 - j)
                 panel = carray(shifted(data, i // LANES * LANES * s.depth), (s.depth, LANES))
-                result = function(panel[:, i % LANES], v, pointer(s.vector, np.float64))
+                result = function(panel[:, i % LANES], v, pointer(s.vector, np.float64), lanes)
                 store(out, (i - x) * stride + j - lo, result)
 
     return fill

@@ -22,7 +22,7 @@ from .machine import address, call, pointer, shifted, stack_cells
 from .points import Recipe, lay_out
 from .source import BAND, DEAD, fill
 from .union import write_labels
-from .vector import LANES, bits, filled, load, select, start, store, total, transpose
+from .vector import LANES, filled, load, select, start, store, total, transpose
 
 #: No update of distances below this can overflow, whatever the weights.
 _LARGEST = 1e90
@@ -137,22 +137,21 @@ def _finish(work: np.ndarray, rule: Rule, weights: int, Z: np.ndarray) -> bool:
 @inline
 def _mirror(cells: Any, n: int) -> bool:
     """Complete the matrix from its upper triangle, and say whether all of that is in range."""
-    stride, outside = square_stride(n), 0
-    for top in range(0, n, BAND):
-        for i in range(top, top + BAND):
-            # Leftovers in spare lanes could be subnormal, which is slow.
-            for j in range(n if i < n else 0, (n + LANES - 1) & -LANES):
-                cells[i * stride + j] = 0.0
-            for j in range(top, i + 1):
-                cells[i * stride + j] = cells[j * stride + i] if j < i else 0.0
-        for j in range(top + BAND, n, BAND):
-            transpose(shifted(cells, top * stride + j), shifted(cells, j * stride + top), stride)
-        for i in range(top, min(top + BAND, n)):
+    stride, outside = square_stride(n), filled(0.0)
+    for top in range(0, n, 2 * BAND):  # a cache line of each column
+        bottom = min(top + 2 * BAND, n)
+        for i in range(top, bottom):
             row = shifted(cells, i * stride)
-            for j in range(i & -LANES, n, LANES):
-                outside |= ~bits(load(row, j) * load(row, j) < _LARGEST**2)
+            store(row, n, 0.0)  # leftovers in spare lanes could be subnormal, which is slow
+            for j in range(i + 1, n, LANES):
+                outside = select(load(row, j) * load(row, j) < _LARGEST**2, outside, 1.0)
+            for j in range(top, i):
+                row[j] = cells[j * stride + i]
             row[i] = math.inf
-    return not outside & (1 << LANES) - 1
+        for j in range(bottom, n, BAND):
+            for i in (top, top + BAND):
+                transpose(shifted(cells, i * stride + j), shifted(cells, j * stride + i), stride)
+    return total(outside) == 0
 
 
 def _by_prim(task: Any) -> None:

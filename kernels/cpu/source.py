@@ -24,7 +24,8 @@ DEAD, POINT = -1, 0
 
 #: `span` is how many columns a call of `fill` needs in order to run at full speed. The fields
 #: after it are for the source's own use.
-_FIELDS = ("fill", "born", "span", "data", "depth", "d", "vector", "norms", "starts", "origins")
+_FIELDS: tuple[str, ...] = ("fill", "born", "span", "data", "depth", "d", "vector", "norms")
+_FIELDS += ("starts", "origins", "adjacent")
 RECORD = np.dtype([(name, np.intp) for name in _FIELDS], align=True)
 _BLANK = dict.fromkeys(_FIELDS, 0)
 RECORD_TYPE = numba.from_dtype(RECORD)

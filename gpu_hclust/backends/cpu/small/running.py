@@ -19,7 +19,7 @@ from .. import costs, distances
 from ..workers import Workers
 from . import Runner, is_tiny
 
-_WORTH_THREADS_SECONDS, _SECONDS_PER_RANGE, _LEAST_RANGES = 5e-4, 4e-3, 12
+_WORTH_THREADS_SECONDS, _SECONDS_PER_RANGE, _LEAST_RANGES = 7e-4, 4e-3, 12
 _EMPTY = np.empty(0)
 
 
@@ -29,7 +29,7 @@ def linkage(job: Job, report: Report) -> np.ndarray | None:
         return at_once(job)
     n, source = job.n, distances.on_demand(job)
     work, Z = np.empty(square_length(n)), np.empty((n - 1, 4))
-    seconds = job.pairs * source.seconds_per_pair
+    seconds = job.pairs * costs.seconds_per_distance(job)
     if seconds < _WORTH_THREADS_SECONDS:
         small.fill_rows(source.record, n, work, 0, n)
     else:
