@@ -92,3 +92,10 @@ def test_minkowskis_powers_keep_scipys_bits(p):
     for X in (rng.random((1200, 1)), spread, grid(200, 3), rng.normal(size=(200, 5))):
         expected = distance.pdist(X, "minkowski", p=p)
         assert np.array_equal(gh.pdist(X, "minkowski", p=p, backend="cpu"), expected)
+
+
+def test_one_column_needs_no_root_at_any_scale():
+    rng = np.random.default_rng(0)
+    X = np.sort(10.0 ** rng.uniform(-320, 308, (900, 1)), axis=0) * rng.choice([-1, 1], (900, 1))
+    for rows in (X, X[:300], rng.normal(size=(900, 1))):
+        assert np.array_equal(gh.pdist(rows, backend="cpu"), distance.pdist(rows))

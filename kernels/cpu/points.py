@@ -167,9 +167,13 @@ def _fill_norms(record: np.ndarray, function: int, count: int) -> None:
 def _fold_fill(fold: Fold) -> Any:
     band, panels = tile_shape(fold)
     tile, row_tile = distance_tile(fold, band, panels), distance_tile(fold, 1, LANES // PANEL)
+    euclidean = fold.name == "euclidean" and not fold.weighted
 
     def fill(s: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
         operands = (s.data, s.depth, s.vector, s.norms, s.d)
+        if euclidean and s.depth == 1:
+            _fill_on_line(pointer(s.data, np.float64), x, rows, lo, hi, out, stride)
+            return
         if rows == 1:
             for j in range(lo, hi, LANES):
                 row_tile(operands, x, j, shifted(out, j - lo), 0)
@@ -184,6 +188,18 @@ def _fold_fill(fold: Fold) -> Any:
                 tile(operands, x + r, j, shifted(out, r * stride + j - lo), stride)
 
     return callback(fill, FILL, fold.key)
+
+
+@inline
+def _fill_on_line(cells: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
+    """The root of a rounded square is the number itself, unless that square left the range."""
+    for i in range(x, x + rows):
+        for j in range(lo if rows == 1 else max(lo, i & -LANES), hi, LANES):
+            gaps = load(cells, j) - cells[i]
+            lengths = abs(gaps)
+            if bits((lengths > 0.0) & (lengths < 1e-150) | (lengths > 1e150)):
+                lengths = math.sqrt(gaps * gaps)
+            store(out, (i - x) * stride + j - lo, lengths)
 
 
 @functools.cache

@@ -14,7 +14,7 @@ import numpy as np
 
 from .jit import inline
 from .machine import has_fused_add, lowest_bit, stack_cells
-from .vector import LANES, bits, filled, load, multiply_add, select, store
+from .vector import LANES, bits, filled, load, multiply_add, store
 
 _MOST = 16
 _WIDENED = 0.5 / 0.45
@@ -33,8 +33,7 @@ def minkowski_up_to(most: int) -> Any:
         p, total = weights_then_p[len(u)], filled(0.0)
         whole = int(p) if 2 <= p <= most and p == int(p) else 0
         for k in range(len(u)):
-            gaps = select(v[k] < u[k], u[k] - v[k], v[k] - u[k])
-            total += weights_then_p[k] * _powers(gaps, p, whole, lanes)
+            total += weights_then_p[k] * _powers(abs(u[k] - v[k]), p, whole, lanes)
         return _powers(total, 1.0 / p, 0, lanes)
 
     return minkowski
@@ -51,7 +50,7 @@ def _powers(x: Any, p: float, whole: int, lanes: int) -> Any:
     nearest = high + low
     if whole:
         clear = (high - nearest + low) * _WIDENED + nearest == nearest
-        lanes &= ~bits(clear & (nearest > _LEAST_EXACT)) & ~bits(x == 0.0)
+        lanes &= ~bits(clear & (nearest > _LEAST_EXACT) | (x == 0.0))
     store(bases, 0, x)
     store(results, 0, nearest)
     while lanes:

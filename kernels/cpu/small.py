@@ -144,7 +144,7 @@ def _mirror(cells: Any, n: int) -> bool:
             row = shifted(cells, i * stride)
             store(row, n, 0.0)  # leftovers in spare lanes could be subnormal, which is slow
             for j in range(i + 1, n, LANES):
-                outside = select(load(row, j) * load(row, j) < _LARGEST**2, outside, 1.0)
+                outside = select(abs(load(row, j)) < _LARGEST, outside, 1.0)
             for j in range(top, i):
                 row[j] = cells[j * stride + i]
             row[i] = math.inf

@@ -92,14 +92,23 @@ _operator([operator.sub, operator.isub], _instruction("sub"))
 _operator([operator.mul, operator.imul], _instruction("mul"))
 _operator([operator.truediv], _instruction("div"))
 _operator([operator.and_], _instruction("and_"))
+_operator([operator.or_], _instruction("or_"))
 _operator([operator.lt], _comparison("<"), MASK)
 _operator([operator.le], _comparison("<="), MASK)
 _operator([operator.gt], _comparison(">"), MASK)
 _operator([operator.ge], _comparison(">="), MASK)
 _operator([operator.eq], _comparison("=="), MASK)
 
-type_callable(math.sqrt)(lambda context: lambda x: _common(x))
-lower_builtin(math.sqrt, Vector)(lambda c, builder, s, args: call_intrinsic(builder, "sqrt", *args))
+
+def _function(function: Any, name: str) -> None:
+    type_callable(function)(lambda context: lambda x: _common(x))
+    lower_builtin(function, Vector)(
+        lambda c, builder, s, args: call_intrinsic(builder, name, *args)
+    )
+
+
+_function(math.sqrt, "sqrt")
+_function(abs, "fabs")
 
 
 def _data(context: Any, builder: Any, kind: Any, value: Any) -> Any:
