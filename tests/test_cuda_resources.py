@@ -83,7 +83,7 @@ def test_a_callers_own_stream(call, place):
 def test_many_calls_leave_nothing_behind(card, call):
     expected = call(X[:9])
     peak, kernels = card.peak_bytes, driver._raw_kernel.cache_info().currsize
-    for _ in range(10):
+    for _ in range(100):  # a thousand over all the engines
         assert_same(call(X[:9]), expected)
         assert not card.allocations
     assert (card.peak_bytes, driver._raw_kernel.cache_info().currsize) == (peak, kernels)
