@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _express, backends
 from ._arrays import host_floats, host_floats_bytes
+from ._config import get_config
 from ._distance import MetricLike
 from ._inputs import linkage_job, pdist_job
 from ._job import Job, Plan
@@ -19,7 +20,7 @@ from ._planning import choose, require_host_memory
 from ._progress import Progress, ProgressLike
 from ._values import check_values, explain_fault
 from .kernels.faults import NonFiniteDistance
-from .trees.ordering import best_order, ordering_bytes
+from .trees.ordering import best_order, ordering_bytes, scipys_order
 from .trees.tree import check_tree
 
 _SCIPY_ORDERING_BYTES = 32  # per cell of the square matrix
@@ -51,7 +52,7 @@ def linkage(
         A metric of SciPy's `pdist`, "precomputed", or a function of two rows.
     optimal_ordering : bool
         Flip branches so that neighbouring leaves are close: as SciPy does or, with
-        ``match_scipy=False``, as `order_leaves` does, which is better and far sooner.
+        ``match_scipy=False``, as `order_leaves` does, which is better and sooner.
     backend : {"auto", "cuda", "cpu", "scipy"}, optional
         By default, the one set by `set_config`.
     match_scipy : bool
@@ -239,11 +240,16 @@ def check_room_to_order(job: Job) -> None:
 def ordered(Z: np.ndarray, job: Job, backend: str | None, progress: ProgressLike) -> np.ndarray:
     """`Z` with SciPy's order of the leaves, or the best one if the job need not match SciPy."""
     job = replace(job, method=None)
-    distances = _condensed(job, backend, False if callable(progress) else progress)
+    bar = False if callable(progress) else progress
+    distances = _condensed(job, backend, bar)
     if job.match_scipy:
         from scipy.cluster.hierarchy import optimal_leaf_ordering
 
-        return original(optimal_leaf_ordering)(Z, distances)
+        found = None
+        if (backend or get_config()["backend"]) != "scipy":
+            with Progress(bar, "leaf order") as report:
+                found = scipys_order(check_tree(Z), distances, report)
+        return original(optimal_leaf_ordering)(Z, distances) if found is None else found
     with Progress(progress, "leaf order") as report:
         try:
             return best_order(check_tree(Z), distances, report)

@@ -54,9 +54,9 @@ def order_leaves(
 
 
 def optimal_leaf_ordering(Z: Any, y: Any, metric: MetricLike = "euclidean") -> np.ndarray:
-    """SciPy's `optimal_leaf_ordering`, after checking that `Z` and `y` fit together and in memory.
+    """SciPy's `optimal_leaf_ordering`, with the same result, in O(n³) time on all cores.
 
-    Its order is often not the best one. `gpu_hclust.order_leaves` finds that, and far sooner.
+    Its order is often not the best one. `gpu_hclust.order_leaves` finds that, and sooner.
     """
     return _reorder(Z, y, metric, None, True, None, None)
 

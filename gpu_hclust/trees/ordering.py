@@ -1,7 +1,8 @@
-"""Run the recurrence for the best leaf order: on NumPy, or compiled and on all cores."""
+"""Run the recurrence for the best leaf order or for SciPy's, on all cores once that pays."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 
@@ -18,8 +19,9 @@ _TERMS_PER_STEP, _STEPS_PER_MERGE = 300, 150  # NumPy's speed and overhead, in i
 _TERMS_PER_RUN = 30_000_000  # of merges between two reports; a larger merge is shared out
 _CELLS_PER_BLOCK = 1 << 16
 _TILE_ROWS, _TILE_COLUMNS = 192, 256
+_SCIPY_TERMS_PER_STEP, _ROWS_PER_PART = 10, 32
 
-_payoff = Payoff()
+_payoff, _scipy_payoff = Payoff(), Payoff()
 
 
 def ordering_bytes(n: int) -> int:
@@ -29,9 +31,7 @@ def ordering_bytes(n: int) -> int:
 
 def best_order(tree: Tree, distances: np.ndarray, report: Report) -> np.ndarray:
     """`tree.Z` with the children of some merges swapped. `distances` are condensed."""
-    n, terms, stops = tree.n, _terms(tree), tree.starts + tree.sizes
-    spans = np.column_stack([tree.starts, np.concatenate([stops[:n], stops[tree.left]]), stops])
-    children = np.column_stack([tree.left, tree.right])
+    n, terms, (spans, children) = tree.n, _terms(tree), _layout(tree)
     compiled = _payoff.reached(terms.sum() / _TERMS_PER_STEP + n * _STEPS_PER_MERGE)
     with Workers() as workers, np.errstate(over="ignore", invalid="ignore"):
         cells, buffer = _arranged(tree.order, distances, workers), np.empty(n * n // 4)
@@ -40,6 +40,46 @@ def best_order(tree: Tree, distances: np.ndarray, report: Report) -> np.ndarray:
             join(children[run], terms[run.start] > _TERMS_PER_RUN)
             report(done)
         flipped = _flipped(cells, spans, children, compiled)
+    return _with_flips(tree, flipped)
+
+
+def scipys_order(tree: Tree, distances: np.ndarray, report: Report) -> np.ndarray | None:
+    """What SciPy's `optimal_leaf_ordering` returns; None if SciPy is sooner, or must be asked."""
+    n, terms = tree.n, _terms(tree)
+    if not _scipy_payoff.reached(terms.sum() / _SCIPY_TERMS_PER_STEP + n * (n / 4 + 100)):
+        return None
+    from ..kernels.cpu import greedy_order
+
+    lowest = np.minimum(distances.min(), tree.Z[:, 2].min())
+    if not (lowest >= 0 and distances.max() < greedy_order.CEILING / (2 * n)):
+        return None
+    (spans, children), costs = _layout(tree), np.zeros((n, n), np.float32)
+
+    def join(run: slice, rows: tuple[int, int]) -> None:
+        greedy_order.join(costs, cells, spans, children[run], rows, greedy_order.make_scratch(n))
+
+    with Workers() as workers:
+        cells = _arranged(tree.order, distances, workers)
+        for run, done in _runs(terms):
+            parts = [(0, n)]
+            if terms[run.start] > _TERMS_PER_RUN:
+                start, _, stop = spans[children[run.start, 0]].tolist()
+                parts = [(u, u + _ROWS_PER_PART) for u in range(start, stop, _ROWS_PER_PART)]
+            workers.each(functools.partial(join, run), parts)
+            report(done)
+    turned = np.zeros(tree.root + 1, bool)
+    greedy_order.mark_turns(costs, spans, children, turned)
+    return _with_flips(tree, tree.path_sums(turned)[n:] % 2 == 1)
+
+
+def _layout(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+    """By node, where its leaves start, split and stop; by merge, the children."""
+    stops = tree.starts + tree.sizes
+    splits = np.concatenate([stops[: tree.n], stops[tree.left]])
+    return np.column_stack([tree.starts, splits, stops]), np.column_stack([tree.left, tree.right])
+
+
+def _with_flips(tree: Tree, flipped: np.ndarray) -> np.ndarray:
     Z = tree.Z.copy()
     Z[flipped, :2] = Z[flipped, 1::-1]
     return Z
