@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .buffers import flags, floats, taken
+
 #: What a cell holds. `DECORATED` is a number that cannot be read safely, such as "$5" or "5%".
 NUMBER, MISSING, DECORATED, TEXT = range(4)
 
@@ -65,7 +67,7 @@ def number_pattern(decimal: str) -> str:
 
 
 def matching(cells: pa.Array, pattern: str) -> np.ndarray:
-    return np.array(pc.match_substring_regex(cells, pattern, ignore_case=True))
+    return flags(pc.match_substring_regex(cells, pattern, ignore_case=True))
 
 
 def parse(cells: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:
@@ -74,17 +76,17 @@ def parse(cells: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:
 
     def take(pattern: str, kind: int) -> tuple[np.ndarray, pa.Array]:
         left = np.flatnonzero(kinds == TEXT)
-        found = left[matching(cells if len(left) == len(cells) else cells.take(left), pattern)]
+        found = left[matching(cells if len(left) == len(cells) else taken(cells, left), pattern)]
         kinds[found] = kind
-        return found, cells.take(found)
+        return found, cells if len(found) == len(cells) else taken(cells, found)
 
     if decimal == ".":
         found, text = take(_PLAIN, NUMBER)
-        values[found] = text.cast(pa.float64())
+        values[found] = floats(text)
     found, text = take(number_pattern(decimal), NUMBER)
     text = pc.replace_substring_regex(text, f"[^-0-9eE\u2212{decimal}]", "")
     text = pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), decimal, ".")
-    values[found] = text.cast(pa.float64())
+    values[found] = floats(text)
     for value, word in enumerate(("^false$", "^true$")):
         values[take(word, NUMBER)[0]] = value
     take(_MISSING, MISSING)

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .buffers import flags, strings, taken
 from .cells import MISSING, NUMBER, TEXT, Column, Sheet, matching, number_pattern, parse
 
 #: A row's first line in the file, and its cells.
@@ -67,7 +68,7 @@ def read(path: Path, form: Format, square: bool) -> Sheet:
     top = int(header)
     offsets = np.arange(top, len(lines)) * width
     columns = [
-        Column(name, cells.take(offsets + j), kinds[top:, j], values[top:, j])
+        Column(name, taken(cells, offsets + j), kinds[top:, j], values[top:, j])
         for j, name in enumerate(names)
     ]
     return Sheet(columns, lines[top:], notes)
@@ -134,9 +135,9 @@ def _grid(rows: Iterator[Row], delimiter: str, notes: list[str]) -> tuple[pa.Arr
         batch += cells
         lines.append(line)
         if len(batch) >= _CELLS_PER_BATCH:
-            batches.append(pa.array(batch, pa.large_string()))
+            batches.append(strings(batch))
             batch = []
-    return pa.concat_arrays([*batches, pa.array(batch, pa.large_string())]), np.array(lines)
+    return pa.concat_arrays([*batches, strings(batch)]), np.array(lines)
 
 
 def _without_titles(top: list[Row], width: int, notes: list[str]) -> list[Row]:
@@ -169,7 +170,7 @@ def _fitted(line: int, cells: list[str], width: int, delimiter: str) -> list[str
 
 
 def _decimal(cells: pa.Array, lines: np.ndarray, delimiter: str) -> str:
-    commas = np.array(pc.match_substring(cells, ","))
+    commas = flags(pc.match_substring(cells, ","))
     if delimiter != ";" and not commas.any():
         return "."
     point, comma = (matching(cells, number_pattern(mark)) for mark in ".,")

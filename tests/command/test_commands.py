@@ -14,6 +14,7 @@ from sklearn.datasets import load_wine
 import gpu_hclust as gh
 from gpu_hclust.__main__ import main
 from gpu_hclust.command import doctor
+from tests.processes import run_python
 
 WINE = load_wine(as_frame=True).data
 IDS = ["=1+1", "007", "-5", 'a, "b"', "@x", "Zoë $5"]
@@ -145,3 +146,20 @@ def test_the_doctor_reports_each_backend(capsys, monkeypatch):
     monkeypatch.setattr(doctor, "linkage", lambda *a, **_: np.nextafter(hierarchy.linkage(*a), 9))
     assert main(["doctor"]) == 1
     assert "cpu: FAILED: the single tree" in capsys.readouterr().out
+
+
+def test_a_text_file_is_read_without_pandas(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("name,x\nné,1\nb,2\nc,9\n", "utf-8")
+    printed = run_python(f"""
+        import sys
+        from gpu_hclust.__main__ import main
+        main(["cluster", {str(path)!r}, "-k", "2"])
+        print("pandas" in sys.modules)
+    """)
+    assert printed.endswith("2, 1.\nFalse")
+
+
+def test_a_first_column_of_numerals_with_a_gap(capsys):
+    pd.DataFrame({"code": ["01", None, "03"], "x": [1.0, 2, 9]}).to_parquet("codes.parquet")
+    assert cluster("codes.parquet -k 2") == 0
+    assert "named by 'code'" in capsys.readouterr().out
