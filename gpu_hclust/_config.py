@@ -44,7 +44,8 @@ def backend_setting() -> str:
 
 def setting(name: str) -> Any:
     """One setting as it was given, so None for a default."""
-    return (_scoped.get() or _process_wide).get(name, _process_wide[name])
+    scoped = _scoped.get()
+    return scoped[name] if scoped and name in scoped else _process_wide[name]
 
 
 def set_config(

@@ -20,7 +20,7 @@ from .machine import address, address_of, aligned, call, pointer, prefetch, shif
 from .powers import largest_shortcut, minkowski_up_to
 from .source import DEAD, FILL, POINT, RECORD_TYPE, Source
 from .tiles import PANEL, column_groups, distance_tile, norm_tile, tile_shape
-from .vector import LANES, Vector, bits, load, store
+from .vector import LANES, Vector, bits, filled, load, select, store
 
 _CELLS_PER_BLOCK, _CELLS_PER_COPY = 1 << 22, 1 << 15
 _RECORD_CELLS = 16
@@ -105,6 +105,7 @@ def recipe(formula: Fold | RowFunction) -> Recipe:
     return _fill_of(formula).address, norms, PANEL, int(formula.paired)
 
 
+@inline
 def laid_out_length(n: int, depth: int) -> int:
     return _RECORD_CELLS + (n + CHUNK) * (depth + 2)
 
@@ -171,8 +172,7 @@ def _fold_fill(fold: Fold) -> Any:
 
     def fill(s: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
         operands = (s.data, s.depth, s.vector, s.norms, s.d)
-        if euclidean and s.depth == 1:
-            _fill_on_line(pointer(s.data, np.float64), x, rows, lo, hi, out, stride)
+        if euclidean and s.depth == 1 and _fill_on_line(s, x, rows, lo, hi, out, stride):
             return
         if rows == 1:
             for j in range(lo, hi, LANES):
@@ -191,15 +191,16 @@ def _fold_fill(fold: Fold) -> Any:
 
 
 @inline
-def _fill_on_line(cells: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> None:
-    """The root of a rounded square is the number itself, unless that square left the range."""
+def _fill_on_line(s: Any, x: int, rows: int, lo: int, hi: int, out: Any, stride: int) -> bool:
+    """The root of a rounded square is the number itself. False if one would leave the range."""
+    cells, short, longest = pointer(s.data, np.float64), filled(0.0), filled(0.0)
     for i in range(x, x + rows):
         for j in range(lo if rows == 1 else max(lo, i & -LANES), hi, LANES):
-            gaps = load(cells, j) - cells[i]
-            lengths = abs(gaps)
-            if bits((lengths > 0.0) & (lengths < 1e-150) | (lengths > 1e150)):
-                lengths = math.sqrt(gaps * gaps)
+            lengths = abs(load(cells, j) - cells[i])
             store(out, (i - x) * stride + j - lo, lengths)
+            short += select(lengths < 1e-150, lengths, 0.0)
+            longest = select(lengths > longest, lengths, longest)
+    return not bits((short > 0.0) | (longest > 1e150))
 
 
 @functools.cache

@@ -16,10 +16,10 @@ import numpy as np
 from numba import carray, types
 
 from . import chain, generic, spanning, square
-from .jit import allocating, callback, helper, inline, kernel
-from .layout import square_stride
+from .jit import allocating, allocating_kernel, callback, helper, inline, kernel
+from .layout import square_length, square_stride
 from .machine import address, call, pointer, shifted, stack_cells
-from .points import Recipe, lay_out
+from .points import Recipe, laid_out_length, lay_out
 from .source import BAND, DEAD, fill
 from .union import write_labels
 from .vector import LANES, filled, load, select, start, store, total, transpose
@@ -34,41 +34,34 @@ _BAND_CELLS = 25_000  # a band's points should stay in the L2 cache while the co
 #: The address of the `engine`, the method's code, and `Method.sided`.
 Rule = tuple[int, int, int]
 
+inline(square_length)
+
 
 @functools.cache
 def engine(order: str) -> Any:
     return callback(_ENGINES[order], types.void(_TASK_TYPE), order)
 
 
-@kernel
+@allocating_kernel
 def from_rows(
-    rows: np.ndarray,
-    d: int,
-    vector: np.ndarray,
-    recipe: Recipe,
-    rule: Rule,
-    work: np.ndarray,
-    Z: np.ndarray,
+    rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, rule: Rule, Z: np.ndarray
 ) -> bool:
     """`d` is 0 unless the rows are packed bits, of so many columns."""
-    hidden, cells = False, shifted(rows, 0)  # some metrics would hide a NaN
-    for k in range(0 if d else rows.size):
-        hidden |= not abs(cells[k]) < math.inf
-    _measure(rows, d, vector, recipe, work)
-    return not hidden and _finish(work, rule, 0, Z)
+    work = _measured(rows, d, vector, recipe)
+    return (d > 0 or _is_finite(rows)) and _finish(work, rule, 0, Z)
 
 
-@kernel
+@allocating_kernel
 def to_condensed(
-    rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, work: np.ndarray, out: np.ndarray
+    rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, out: np.ndarray
 ) -> None:
-    _measure(rows, d, vector, recipe, work)
-    _copy_triangle(_first_cell(work), shifted(out, 0), len(rows), False)
+    _copy_triangle(_measured(rows, d, vector, recipe), out, len(rows), False)
 
 
-@kernel
-def from_condensed(y: np.ndarray, rule: Rule, work: np.ndarray, Z: np.ndarray) -> bool:
-    _copy_triangle(_first_cell(work), shifted(y, 0), len(Z) + 1, True)
+@allocating_kernel
+def from_condensed(y: np.ndarray, rule: Rule, Z: np.ndarray) -> bool:
+    work = np.empty(square_length(len(Z) + 1))
+    _copy_triangle(work, y, len(Z) + 1, True)
     return _finish(work, rule, 0, Z)
 
 
@@ -94,20 +87,38 @@ def _rows_held(n: int) -> int:
     return (n + BAND - 1) & -BAND
 
 
+@allocating
+def _measured(rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """The points are laid out after the matrix."""
+    n, depth = rows.shape
+    work = np.empty(square_length(n) + laid_out_length(n, depth))
+    _measure(rows, d or depth, vector, recipe, work)
+    return work
+
+
 @helper
 def _measure(
     rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, work: np.ndarray
 ) -> None:
-    """The points are laid out in `work` too, after the matrix."""
     cells, n = _first_cell(work), len(rows)
     room = shifted(cells, _rows_held(n + 1) * square_stride(n))
-    _fill(lay_out(rows, d or rows.shape[1], vector, recipe, room), cells, n, 0, n)
+    _fill(lay_out(rows, d, vector, recipe, room), cells, n, 0, n)
 
 
-@inline
-def _copy_triangle(cells: Any, condensed: Any, n: int, inward: bool) -> None:
+@helper
+def _is_finite(rows: np.ndarray) -> bool:
+    """Some metrics would hide a NaN."""
+    finite, cells = True, shifted(rows, 0)
+    for k in range(rows.size):
+        finite &= abs(cells[k]) < math.inf
+    return finite
+
+
+@helper
+def _copy_triangle(work: np.ndarray, y: np.ndarray, n: int, inward: bool) -> None:
+    condensed = shifted(y, 0)
     for i in range(n - 1):
-        row = shifted(cells, i * square_stride(n) + i + 1)
+        row = shifted(_first_cell(work), i * square_stride(n) + i + 1)
         origin, target = (condensed, row) if inward else (row, condensed)
         for j in range(n - 1 - i):
             target[j] = origin[j]

@@ -71,13 +71,12 @@ def on_rows(method: Method | None, formula: Fold | RowFunction) -> Runner:
 
     def run(X: np.ndarray, n: int, vector: np.ndarray = _EMPTY) -> np.ndarray | None:
         rows, d = (points.packed(X), X.shape[1]) if packed else (X.astype(np.float64, "C"), 0)
-        work = np.empty(square_length(n) + points.laid_out_length(n, rows.shape[1]))
         if not rule:
             out = np.empty(n * (n - 1) // 2)
-            small.to_condensed(rows, d, vector, recipe, work, out)
+            small.to_condensed(rows, d, vector, recipe, out)
             return out
         Z = np.empty((n - 1, 4))
-        return Z if small.from_rows(rows, d, vector, recipe, rule, work, Z) else None
+        return Z if small.from_rows(rows, d, vector, recipe, rule, Z) else None
 
     return run
 
@@ -86,8 +85,8 @@ def on_condensed(method: Method) -> Runner:
     rule = _rule(method)
 
     def run(y: np.ndarray, n: int) -> np.ndarray | None:
-        work, Z = np.empty(square_length(n)), np.empty((n - 1, 4))
-        return Z if small.from_condensed(y.astype(np.float64), rule, work, Z) else None
+        Z = np.empty((n - 1, 4))
+        return Z if small.from_condensed(y.astype(np.float64), rule, Z) else None
 
     return run
 
