@@ -8,6 +8,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
 import gpu_hclust as gh
+from gpu_hclust._inputs import linkage_job
+from gpu_hclust.backends import cpu
 from gpu_hclust.kernels.cpu.matrix import Triangle
 from gpu_hclust.kernels.cpu.points import Points
 from gpu_hclust.kernels.formulas import reference
@@ -15,6 +17,8 @@ from gpu_hclust.kernels.formulas.grid import exact_shortcut, on_exact_grid
 from gpu_hclust.kernels.formulas.kinds import Fold
 from gpu_hclust.kernels.formulas.metrics import METRICS
 from tests.datasets import METHODS, SAMPLES, blobs, grid
+
+DEFAULTS = {"match_scipy": True, "dtype": "float64", "metric_params": None, "sample_weight": None}
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -99,3 +103,13 @@ def test_one_column_needs_no_root_at_any_scale():
     X = np.sort(10.0 ** rng.uniform(-320, 308, (900, 1)), axis=0) * rng.choice([-1, 1], (900, 1))
     for rows in (X, X[:300], rng.normal(size=(900, 1))):
         assert np.array_equal(gh.pdist(rows, backend="cpu"), distance.pdist(rows))
+
+
+@pytest.mark.parametrize("method", ["single", "average"])
+def test_jensenshannon_on_vectors_sums_the_lower_row_first(method):
+    X = np.random.default_rng(0).random((300, 6)).round(1)
+    job = linkage_job(X, method, "jensenshannon", **DEFAULTS)
+    Z = cpu.linkage(job, cpu.plans(job)[0], lambda done: None)  # one row at a time
+    assert np.array_equal(Z, hierarchy.linkage(X, method, "jensenshannon"))
+    X[3], X[7, 2] = 0, -1
+    assert np.array_equal(gh.pdist(X, "js", backend="cpu"), distance.pdist(X, "js"))

@@ -15,6 +15,7 @@ from .heap import Heap, change, heapify, pop
 from .jit import allocating, helper, inline, kernel
 from .layout import BLOCK, CHUNK
 from .machine import lowest_bit, shifted, stack_cells
+from .means.clusters import signed
 from .source import BAND, POINT, fill
 from .steps import entry, may_continue, merge, nearest, release
 from .sweep import search
@@ -34,7 +35,8 @@ class Generic(NamedTuple):
 @allocating
 def start(table: Any) -> Generic:
     n = len(table.heights) + 1
-    numbers, length = np.empty((4, n), np.intp), np.empty(1, np.intp)
+    # Unsigned indices spare every access the test for a negative one.
+    numbers, length = np.empty((4, n), np.uint32), np.empty(1, np.uint32)
     length[0] = n - 1
     return Generic(Heap(table.bound, numbers[0], numbers[1], length), numbers[2], numbers[3])
 
@@ -91,8 +93,8 @@ def advance(table: Any, generic: Generic, steps: int) -> None:
     for _ in range(steps):
         if not may_continue(table):
             return
-        x = generic.heap.columns[0]
-        y = find(generic.successor, generic.neighbour[x])
+        x = signed(generic.heap.columns[0])
+        y = signed(find(generic.successor, generic.neighbour[x]))
         if _is_exact(table, x, y):
             _merge(table, generic, x, y)
             continue
