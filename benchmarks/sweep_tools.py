@@ -24,7 +24,7 @@ from .tool_cases import CASES, TREES, Case
 _ENOUGH_SECONDS, _REPEATS = 0.15, 25
 # By the power of n in a job's time: the most rows times columns that a run has time for, and the
 # size from which growth is measured.
-_MOST_CELLS = {0: 2e8, 1: 2e8, 2: 4e6, 3: 2e3}
+_MOST_CELLS = {0: 4e6, 1: 4e6, 2: 4e6, 3: 2e3}
 _GROWN_FROM = {0: 2000, 1: 20_000, 2: 1000, 3: 200}
 _GROWN_KIND, _LEAST_BYTES, _TOY_ROWS = 3, 1e6, 30
 _STEP = 5  # the most by which a peer's rows grow on the way to a size
@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("-k", default="", metavar="NAME", help="a pattern that picks calls")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     parser.add_argument("--widths", type=int, nargs="+", default=WIDTHS)
-    parser.add_argument("--limit", type=float, default=1, help="the longest that a peer may take")
+    parser.add_argument("--limit", type=float, default=0.5, help="the longest that a peer may take")
     parser.add_argument("--toy", action="store_true", help="only run each call once, on few rows")
     parser.add_argument("--write", nargs="?", type=Path, const=report.PAGE, metavar="PAGE")
     options = parser.parse_args()

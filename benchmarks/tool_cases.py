@@ -267,6 +267,6 @@ CASES = (
         2,
         2,
     ),
-    Case("CoarseAgglomerative", "MiniBatchKMeans, fastcluster", _coarse, 1, 1),
+    Case("CoarseAgglomerative", "MiniBatchKMeans, fastcluster", _coarse, 1, 1, scales=False),
     Case("gpu-hclust cluster", "pandas, fastcluster", _command, 2, 2, scales=False),
 )

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ..backends.cpu.workers import thread_limit
+
+#: For some new rows: their numbers, their squared distances, and each row's bound on the error.
+Blocks = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 #: How the distances to a cluster's rows become one, where that is not by their mean.
 REDUCTIONS: dict[str, Any] = {"single": np.minimum, "complete": np.maximum}
@@ -16,66 +20,108 @@ _FEWEST_ROWS, _FEWEST_TERMS = 8, 300_000
 _MOST_ROOTED_COLUMNS = 128  # beyond, the root of float32's error would leave most rows in doubt
 _FEWEST_FOR_A_TREE, _MOST_TREE_COLUMNS = 500, 8
 _NEIGHBOURS = (2, 32)  # the second round is for rows that repeat
-_CELLS_PER_BLOCK, _MOST_CELLS = 1 << 18, 1 << 22
+_CELLS_IN_CACHE, _CELLS_PER_BLOCK, _MOST_CELLS = 1 << 15, 1 << 18, 1 << 22
 _TERMS_PER_BLOCK, _ROWS_PER_QUERY = 1 << 32, 1 << 13  # so that Ctrl-C is seen
-_CELLS_IN_CACHE = 1 << 15
 
 
+@np.errstate(all="ignore")
 def screened(
     X: np.ndarray, rows: np.ndarray, linkage: str, labels: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
     """The cluster of each row of `X`, by the least, greatest or mean distance to `rows`."""
-    found, d = np.full(len(X), -1), X.shape[1]
+    found, d, reduction = np.full(len(X), -1), X.shape[1], REDUCTIONS.get(linkage)
     if linkage == "single" and d <= _MOST_TREE_COLUMNS and len(X) >= _FEWEST_FOR_A_TREE:
         _by_tree(X, rows, labels, found)
-    rooted = linkage not in REDUCTIONS
-    for dtype in [np.float32] * (not rooted or d <= _MOST_ROOTED_COLUMNS) + [np.float64]:
-        left = np.flatnonzero(found < 0)
-        if not _is_worthwhile(len(left), rows):
+    products: list[Callable[..., Blocks]] = [_in_float32, _in_float64]
+    for product in products[not reduction and d > _MOST_ROOTED_COLUMNS :]:
+        if not _is_worthwhile(len(left := np.flatnonzero(found < 0)), rows):
             break
-        with np.errstate(all="ignore"):
-            products = _Products(rows, linkage, labels, shares, dtype)
-            for start in range(0, len(left), products.step):
-                some = left[start : start + products.step]
-                found[some] = products.nearest(X, some)
+        order = np.argsort(labels, kind="stable")
+        starts = np.searchsorted(labels[order], np.arange(labels.max() + 1))
+        weights = shares[order].astype(np.float32 if product is _in_float32 else float)
+        for some, cells, error in product(X, left, rows, order):
+            if reduction:
+                found[some] = _clear_winners(reduction.reduceat(cells, starts, axis=1), error)
+                continue
+            np.sqrt(np.abs(cells, out=cells), out=cells)
+            cells *= weights
+            means = np.add.reduceat(cells, starts, axis=1)
+            summing = len(rows) * np.finfo(means.dtype).eps * means.max(axis=1)
+            found[some] = _clear_winners(means, np.sqrt(error) + summing)
     return found
 
 
+@np.errstate(all="ignore")
 def screened_centres(X: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """The centre whose squared distance, times its scale of 1 at most, is the least."""
     found = np.full(len(X), -1)
-    if not _is_worthwhile(len(X), centres):
-        return found
-    step = max(1, min(_MOST_CELLS // sum(centres.shape), 4 * _CELLS_PER_BLOCK // len(centres)))
-    with np.errstate(all="ignore"):
-        theirs = _squares(centres)
-        for i in range(0, len(X), step):
-            block = X[i : i + step].astype(float, copy=False)
-            own, costs = _squares(block), block @ centres.T
-            costs *= -2
-            costs += theirs
-            costs += own[:, None]
-            costs *= scales
-            reach = np.sqrt(own) + np.sqrt(theirs.max())
-            found[i : i + step] = _clear_winners(costs, _error(reach, X.shape[1]))
+    if _is_worthwhile(len(X), centres):
+        for some, cells, error in _in_float64(X, np.arange(len(X)), centres, None):
+            found[some] = _clear_winners(cells * scales, error)
     return found
 
 
-def _is_worthwhile(count: int, rows: np.ndarray) -> bool:
-    terms = count * len(rows) * (rows.shape[1] + 4)
-    return min(count, len(rows)) >= _FEWEST_ROWS and terms >= _FEWEST_TERMS
+def _by_tree(X: np.ndarray, rows: np.ndarray, labels: np.ndarray, found: np.ndarray) -> None:
+    from scipy.spatial import KDTree
+
+    tree = KDTree(rows, leafsize=24, compact_nodes=False, balanced_tree=False)
+    for count in _NEIGHBOURS:
+        for some in _runs(np.flatnonzero(found < 0), _ROWS_PER_QUERY):
+            workers = thread_limit() if len(some) == _ROWS_PER_QUERY else 1
+            distances, near = tree.query(X[some], count, workers=workers)
+            # A neighbour that is missing, or whose distance overflows, is infinitely far.
+            distances, theirs = distances.T.copy(), labels.take(near.T, mode="clip")
+            tied = distances * (1 - 1e-12) <= distances[0] + 1e-140
+            doubt = tied[-1] | (tied & (theirs != theirs[0])).any(axis=0) | (distances[0] > 1e150)
+            found[some] = np.where(doubt, -1, theirs[0])
 
 
-def _squares(rows: np.ndarray) -> np.ndarray:
-    return np.vecdot(rows, rows)
+def _in_float32(X: np.ndarray, left: np.ndarray, rows: np.ndarray, order: np.ndarray) -> Blocks:
+    """From centred copies, whose last two columns make the product add the squared lengths."""
+    origin = rows[:: len(rows) // 32 + 1].mean(axis=0, dtype=float)  # any point among them serves
+    theirs = _extended(rows, order, origin)
+    longest = theirs[:, -2].max()
+    theirs[:, -2:] = -0.5 * theirs[:, :-3:-1]
+    for some in _runs(left, _step(rows)):
+        block = _extended(X, some, origin)
+        error = _error(block[:, -2], longest, X.shape[1])
+        block *= -2
+        yield some, block @ theirs.T, error
 
 
-def _error(reach: np.ndarray, d: int) -> np.ndarray:
-    """A bound on that of a squared distance, given the sum of the two rows' lengths.
+def _in_float64(
+    X: np.ndarray, left: np.ndarray, rows: np.ndarray, order: np.ndarray | None
+) -> Blocks:
+    """From the rows as they are, since copying wide ones takes as long as their product."""
+    rows = rows.astype(float, copy=False)
+    theirs = np.vecdot(rows, rows)
+    for some in _runs(left, _step(rows)):
+        block = X[some[0] : some[-1] + 1] if len(left) == len(X) else X[some]
+        block = block.astype(float, copy=False)
+        own, cells = np.vecdot(block, block), block @ rows.T
+        cells *= -2
+        cells += theirs
+        cells += own[:, None]
+        yield (
+            some,
+            cells if order is None else cells.take(order, axis=1),
+            _error(own, theirs.max(), X.shape[1]),
+        )
 
-    It overflows before any term of the product does.
-    """
-    limits = np.finfo(reach.dtype)
+
+def _extended(rows: np.ndarray, some: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """Those rows less `origin`, then their squared lengths, then ones."""
+    extended = np.empty((len(some), rows.shape[1] + 2), np.float32)
+    step = max(1, _CELLS_IN_CACHE // rows.shape[1])
+    for part, numbers in zip(_runs(extended, step), _runs(some, step), strict=True):
+        centred = np.subtract(rows[numbers], origin, part[:, :-2], dtype=float)
+        part[:, -2], part[:, -1] = np.vecdot(centred, centred), 1.0
+    return extended
+
+
+def _error(own: np.ndarray, longest: Any, d: int) -> np.ndarray:
+    """What cancellation can lose, given squared lengths. It overflows before a product does."""
+    limits, reach = np.finfo(own.dtype), np.sqrt(own) + np.sqrt(longest)
     return (d + 10) * ((2 * reach) ** 2 * (limits.eps / 2) + 2 * limits.tiny)
 
 
@@ -85,62 +131,16 @@ def _clear_winners(costs: np.ndarray, error: np.ndarray) -> np.ndarray:
     return np.where(sure, close.argmax(axis=1), -1)
 
 
-def _by_tree(X: np.ndarray, rows: np.ndarray, labels: np.ndarray, found: np.ndarray) -> None:
-    from scipy.spatial import KDTree
-
-    tree = KDTree(rows, balanced_tree=False, compact_nodes=False)
-    for count in _NEIGHBOURS:
-        left = np.flatnonzero(found < 0)
-        for start in range(0, len(left), _ROWS_PER_QUERY):
-            some = left[start : start + _ROWS_PER_QUERY]
-            workers = thread_limit() if len(some) == _ROWS_PER_QUERY else 1
-            distances, near = tree.query(X[some], count, workers=workers)
-            # A neighbour that is missing, or whose distance overflows, is infinitely far.
-            theirs = labels.take(near, mode="clip")
-            tied = distances * (1 - 1e-12) <= distances[:, :1] + 1e-140
-            doubt = tied[:, -1] | (tied & (theirs != theirs[:, :1])).any(axis=1)
-            found[some] = np.where(doubt | (distances[:, 0] > 1e150), -1, theirs[:, 0])
+def _is_worthwhile(count: int, rows: np.ndarray) -> bool:
+    terms = count * len(rows) * (rows.shape[1] + 4)
+    return min(count, len(rows)) >= _FEWEST_ROWS and terms >= _FEWEST_TERMS
 
 
-class _Products:
-    """Squared distances as one matrix product, with a bound on what cancellation loses."""
+def _step(rows: np.ndarray) -> int:
+    """Blocks stay in the cache, unless the product needs more rows to run at full speed."""
+    wanted = max(_CELLS_PER_BLOCK // sum(rows.shape), min(rows.shape[1], 1024))
+    return max(1, min(wanted, _TERMS_PER_BLOCK // rows.size, _MOST_CELLS // sum(rows.shape)))
 
-    def __init__(
-        self, rows: np.ndarray, linkage: str, labels: np.ndarray, shares: np.ndarray, dtype: Any
-    ) -> None:
-        self._linkage, self._limits = linkage, np.finfo(dtype)
-        # Any point among the rows keeps the cancellation small.
-        self._origin = rows[:: len(rows) // 32 + 1].mean(axis=0, dtype=float)
-        order = np.argsort(labels, kind="stable")
-        self._starts = np.searchsorted(labels[order], np.arange(labels.max() + 1))
-        self._shares, self._rows = shares[order].astype(dtype), self._extended(rows, order)
-        self._radius = np.sqrt(self._rows[:, -2].max())
-        self._rows[:, -2:] = -0.5 * self._rows[:, :-3:-1]  # to meet the other side's, times -2
-        # Blocks stay in the cache, unless the product needs more rows to run at full speed.
-        wanted = max(_CELLS_PER_BLOCK // sum(rows.shape), min(rows.shape[1], 1024))
-        self.step = max(1, min(wanted, _TERMS_PER_BLOCK // rows.size, _MOST_CELLS // len(rows)))
 
-    def nearest(self, X: np.ndarray, some: np.ndarray) -> np.ndarray:
-        block = self._extended(X, some)
-        reach = np.sqrt(block[:, -2]) + self._radius
-        error = _error(reach, X.shape[1])
-        block *= -2
-        cells = block @ self._rows.T
-        if self._linkage in REDUCTIONS:
-            costs = REDUCTIONS[self._linkage].reduceat(cells, self._starts, axis=1)
-        else:
-            np.sqrt(np.abs(cells, out=cells), out=cells)
-            cells *= self._shares
-            costs = np.add.reduceat(cells, self._starts, axis=1)
-            error = np.sqrt(error) + len(self._rows) * self._limits.eps * reach
-        return _clear_winners(costs, error)
-
-    def _extended(self, rows: np.ndarray, some: np.ndarray) -> np.ndarray:
-        """Those rows, centred, with two more columns: their squared lengths, and ones."""
-        extended = np.empty((len(some), rows.shape[1] + 2), self._limits.dtype)
-        step = max(1, _CELLS_IN_CACHE // rows.shape[1])
-        for i in range(0, len(some), step):
-            part = extended[i : i + step]
-            centred = np.subtract(rows[some[i : i + step]], self._origin, part[:, :-2], dtype=float)
-            part[:, -2], part[:, -1] = _squares(centred), 1.0
-        return extended
+def _runs(items: np.ndarray, step: int) -> Iterator[np.ndarray]:
+    return (items[start : start + step] for start in range(0, len(items), step))

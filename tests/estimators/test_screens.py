@@ -8,6 +8,7 @@ from tests.datasets import blobs, grid
 ROWS = {
     "blobs": lambda seed: blobs(600, 3, seed=seed),
     "wide": lambda seed: blobs(600, 40, seed=seed).astype(np.float32),
+    "wider": lambda seed: blobs(200, 150, seed=seed),
     "ties": lambda seed: grid(600, 3, seed=seed) + seed / 2,
     "far from the origin": lambda seed: 1e9 + grid(600, 3, seed=seed) / 10,
     "one far row": lambda seed: np.vstack([blobs(599, 3, seed=seed), np.full(3, 1e9)]),
