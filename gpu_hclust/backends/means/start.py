@@ -46,7 +46,7 @@ class Start:
     metric: str
 
     def reordered(self, order: np.ndarray) -> Start:
-        c = self.clusters
+        c, order = self.clusters, order.astype(np.intp)
         clusters = singletons(c.rule, c.means.take(order, axis=0), c.sizes.take(order))
         return replace(self, clusters=clusters, rows=self.rows.take(order))
 
@@ -58,13 +58,14 @@ class Start:
             heights = np.sqrt(costs)
         else:
             heights = np.minimum(costs / 2, 2.0) if self.metric in ANGULAR else costs
+        pairs = self.rows.take(pairs)
         if self.clusters.rule not in (CENTROID, MEDIAN):
             order = nearly_sorting(heights)
             pairs, heights = pairs.take(order, axis=0), heights.take(order)
+        if not len(self.repeats):
+            return pairs, heights
         zeros = np.zeros(len(self.repeats))
-        return np.concatenate([self.repeats, self.rows.take(pairs)]), np.concatenate(
-            [zeros, heights]
-        )
+        return np.concatenate([self.repeats, pairs]), np.concatenate([zeros, heights])
 
 
 def prepare(job: Job) -> Start:

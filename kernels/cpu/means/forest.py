@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..jit import inline, kernel
+from ..machine import load_acquire, shifted, store_release, swap_if
 from ..union import find
 from .clusters import NOBODY, unsigned
 from .shortlists import Shortlists, clear
+
+_LOCKED = -1  # the bits of a NaN
 
 
 class Forest(NamedTuple):
@@ -42,13 +45,14 @@ def nominate(forest: Forest, lists: Shortlists, points: np.ndarray) -> int:
     """Lower each tree's cheapest edge by its points' lists, which hold exact keys.
 
     Squeeze out of `points` those whose lists lie within their own trees, and count the rest.
+    Threads may do so at once for different points.
     """
     labels, kept = forest.labels, 0
     for point in points:
         i = unsigned(point)
         tree, points[kept] = unsigned(labels[i]), point
         kept += 1
-        if forest.floors[i] >= forest.least[tree]:
+        if _loses(forest, tree, forest.floors[i], point):
             continue
         for place in range(lists.ids.shape[1]):
             j = lists.ids[i, place]
@@ -58,19 +62,48 @@ def nominate(forest: Forest, lists: Shortlists, points: np.ndarray) -> int:
         forest.floors[i] = key = lists.keys[i, place]
         if j == NOBODY or labels[unsigned(j)] == labels[i]:
             kept -= 1
-        elif key < forest.least[tree]:
-            forest.least[tree], forest.edges[tree, 0], forest.edges[tree, 1] = key, point, j
+        else:
+            _propose(forest, tree, key, point, j)
     return kept
 
 
+@inline
+def _loses(forest: Forest, tree: int, key: float, point: int) -> bool:
+    """Ties go to the lowest point, so that the order of the threads does not matter."""
+    least = np.int64(load_acquire(_cell(forest, tree))).view(np.float64)
+    return key > least or (key == least and point >= forest.edges[tree, 0])
+
+
+@inline
+def _propose(forest: Forest, tree: int, key: float, inner: int, outer: int) -> None:
+    """A tree's least cost is NaN while a thread writes its edge."""
+    cell = _cell(forest, tree)
+    while not _loses(forest, tree, key, inner):
+        seen = load_acquire(cell)
+        if seen != _LOCKED and swap_if(cell, seen, _LOCKED):
+            least = np.int64(seen).view(np.float64)
+            if key < least or (key == least and inner < forest.edges[tree, 0]):
+                forest.edges[tree, 0], forest.edges[tree, 1] = inner, outer
+                seen = np.float64(key).view(np.int64)
+            store_release(cell, seen)
+            return
+
+
+@inline
+def _cell(forest: Forest, tree: int) -> Any:
+    return shifted(forest.least.view(np.int64), tree)
+
+
 @kernel
-def doubt(forest: Forest, lists: Shortlists, step: int, queries: np.ndarray) -> int:
-    """Of every `step`-th point, list and count those that may yet beat their tree's edge.
+def doubt(
+    forest: Forest, lists: Shortlists, span: tuple[int, int, int], queries: np.ndarray
+) -> int:
+    """Of the points in `range(*span)`, list and count those that may yet beat their tree's edge.
 
     Their lists are cleared for a search that goes no further than that tree's reach.
     """
     count = 0
-    for i in range(unsigned(0), unsigned(len(forest.labels)), unsigned(step)):
+    for i in range(unsigned(span[0]), unsigned(span[1]), unsigned(span[2])):
         if forest.floors[i] < forest.least[unsigned(forest.labels[i])]:
             clear(lists, i, reach(forest, forest.labels[i]))
             queries[count] = i
@@ -93,14 +126,12 @@ def join(forest: Forest, trees: int, idle: int, pairs: np.ndarray, costs: np.nda
             count += 1
     # A parent precedes its children, so one pass turns `parent` into the new numbers.
     fresh = 0
-    for tree in range(trees):
-        size = forest.sizes[tree]
-        if parent[tree] == tree:
-            parent[tree], forest.sizes[fresh] = fresh, size
-            fresh += 1
-        else:
-            parent[tree] = parent[parent[tree]]
-            forest.sizes[parent[tree]] += size
+    for tree in range(unsigned(0), unsigned(trees)):
+        size, above = forest.sizes[tree], unsigned(parent[tree])
+        forest.sizes[tree], parent[tree] = 0, fresh  # which stands only for a root
+        parent[tree] = parent[above]
+        forest.sizes[unsigned(parent[tree])] += size
+        fresh += above == tree
     for i in range(len(labels)):
         labels[i] = parent[unsigned(labels[i])]
     for tree in range(fresh):

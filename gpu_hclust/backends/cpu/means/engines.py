@@ -25,7 +25,7 @@ def merges(job: Job, report: Report) -> Merges:
     with Workers() as workers:
         if rule == SINGLE:
             start, points = point_space(start, workers)
-            found = boruvka.merges(points, n, report)
+            found = boruvka.merges(points, n, report, workers.each)
         else:
             start, space = _mean_space(start, job.method.name, workers)
             found = _merge_means(space, report)

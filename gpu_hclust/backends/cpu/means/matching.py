@@ -57,7 +57,7 @@ def merges(job: Job, report: Report) -> Merges:
         order, heights = order.take(rest), heights.take(rest)
     tied = replay.rank(heights, order, ranks)
     if not (tied or len(repeats) or len(edges) >= job.n or job.method.sided):
-        return firsts.take(edges.take(order, axis=0)), heights
+        return firsts.take(edges).take(order, axis=0), heights
     del order
     state = replay.make_replay(firsts, repeats, edges, ranks)
     del edges, ranks
@@ -111,7 +111,7 @@ def _find_edges(
         start, space = point_space(start, workers)
         forest = make_forest(n, slack)
         collector = _Collector(space, forest, edges[: room - min(n, len(start.repeats))])
-        boruvka.grow(forest, space, report, collector.collect)
+        boruvka.grow(forest, space, report, workers.each, collector.collect)
         count = collector.count()
     has_copies = np.zeros(n + len(start.repeats), bool)
     has_copies[start.repeats[:, 0]] = True
