@@ -16,7 +16,7 @@ from gpu_hclust import _planning, backends
 from gpu_hclust._inputs import linkage_job
 from gpu_hclust.backends.cpu import means
 from gpu_hclust.backends.cpu.means import engines, searchers
-from gpu_hclust.backends.means import rounds
+from gpu_hclust.backends.means import boruvka, rounds
 from tests.datasets import SAMPLES, blobs
 from tests.hard_inputs import HARD_INPUTS
 from tests.replay import absolute_term, assert_correct_tree
@@ -173,7 +173,8 @@ def test_overflow_is_named(space, method, metric):
 
 
 @every_case
-def test_threads_change_nothing(space, method, metric):
+def test_threads_change_nothing(space, monkeypatch, method, metric):
+    monkeypatch.setattr(boruvka, "_PART", 320)
     X = np.random.default_rng(0).integers(1, 4, size=(3000, 9))
     trees = []
     for threads in (1, 2, 5):

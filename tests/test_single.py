@@ -1,6 +1,7 @@
 """Single linkage by a search and Prim's algorithm on its edges: SciPy's Z, ties included."""
 
 import math
+import threading
 import tracemalloc
 from dataclasses import replace
 
@@ -9,14 +10,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import linalg
 from scipy.cluster import hierarchy
+from sklearn import cluster
 
 import gpu_hclust as gh
 from gpu_hclust import _planning, backends
 from gpu_hclust._inputs import linkage_job
 from gpu_hclust.backends.cpu import means, sequential
 from gpu_hclust.backends.cpu.means import engines, matching, prices
-from gpu_hclust.backends.tree import to_linkage
+from gpu_hclust.backends.means import boruvka
 from gpu_hclust.kernels.cpu.means import lengths
 from gpu_hclust.kernels.formulas import reference
 from gpu_hclust.kernels.formulas.metrics import METRICS
@@ -95,6 +98,12 @@ def test_distances_that_differ_in_their_last_bits(space, metric):
         check(X + np.spacing(X) * rng.integers(-2, 3, size=X.shape), metric)
 
 
+@every_metric
+def test_rings_whose_longest_edge_only_rounding_decides(space, metric):
+    for d in range(20, 60):
+        check(linalg.circulant(2 + np.sin(2 * np.pi * np.arange(d) / d + 1)), metric)
+
+
 @pytest.mark.parametrize("metric", ["cosine", "correlation"])
 def test_equal_and_proportional_rows_are_not_quite_at_distance_zero(space, metric):
     rng = np.random.default_rng(0)
@@ -112,6 +121,7 @@ def test_input_is_left_alone_whatever_its_layout(space, metric):
 
 def test_slices_and_threads_change_nothing(space, monkeypatch):
     monkeypatch.setattr(matching, "_ROWS_PER_SLICE", 7)
+    monkeypatch.setattr(boruvka, "_PART", 320)
     X = np.random.default_rng(0).integers(4, size=(3000, 6))
     for threads in (1, 5):
         with gh.config_context(threads=threads):
@@ -119,11 +129,10 @@ def test_slices_and_threads_change_nothing(space, monkeypatch):
 
 
 @pytest.mark.parametrize("X", [blobs(300, 3) + 1e3, blobs(300, 2).round(1)], ids=["free", "tied"])
-def test_children_keep_the_order_in_which_prim_met_them(X):
-    job = job_for(X)
-    job = replace(job, method=replace(job.method, sided=True))
-    expected = to_linkage(*sequential.merges(job, False, id), job.method)
-    np.testing.assert_array_equal(to_linkage(*matching.merges(job, id), job.method), expected)
+def test_scikit_learns_children_keep_their_order(space, X):
+    ours, theirs = (m.AgglomerativeClustering(5, linkage="single").fit(X) for m in (gh, cluster))
+    np.testing.assert_array_equal(ours.children_, theirs.children_)
+    np.testing.assert_array_equal(ours.labels_, theirs.labels_)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +148,20 @@ def test_mass_ties_and_extreme_scales_go_to_prim_on_rows(chosen, X, metric):
     with pytest.raises(matching.Unsuited):
         matching.merges(job_for(X, metric), id)
     check(X, metric)
+
+
+def test_progress_rises_and_an_interrupt_ends_the_threads(space):
+    shares, before = [], threading.active_count()
+
+    def interrupt(share):
+        shares.append(share)
+        if share >= 0.9:
+            raise KeyboardInterrupt
+
+    with gh.config_context(threads=3), pytest.raises(KeyboardInterrupt):
+        gh.linkage(blobs(2500, 8).round(), "single", progress=interrupt)
+    assert 0 < shares[len(shares) // 2] < shares[-1] < 1
+    assert threading.active_count() == before
 
 
 def test_overflow_is_named(chosen):

@@ -13,7 +13,7 @@ from ..union import find
 from .clusters import NOBODY, unsigned
 from .shortlists import Shortlists, clear
 
-_LOCKED = -1  # the bits of a NaN
+_LOCKED = -1  # the bits of a NaN, which stands in `least` while a thread writes the edge
 
 
 class Forest(NamedTuple):
@@ -52,7 +52,7 @@ def nominate(forest: Forest, lists: Shortlists, points: np.ndarray) -> int:
         i = unsigned(point)
         tree, points[kept] = unsigned(labels[i]), point
         kept += 1
-        if _loses(forest, tree, forest.floors[i], point):
+        if _loses(forest, tree, forest.floors[i], point, load_acquire(_cell(forest, tree))):
             continue
         for place in range(lists.ids.shape[1]):
             j = lists.ids[i, place]
@@ -68,25 +68,28 @@ def nominate(forest: Forest, lists: Shortlists, points: np.ndarray) -> int:
 
 
 @inline
-def _loses(forest: Forest, tree: int, key: float, point: int) -> bool:
-    """Ties go to the lowest point, so that the order of the threads does not matter."""
-    least = np.int64(load_acquire(_cell(forest, tree))).view(np.float64)
+def _loses(forest: Forest, tree: int, key: float, point: int, word: int) -> bool:
+    """Whether an edge loses to the tree's, whose cost has the bits `word`.
+
+    Ties go to the lowest point, so that the order of the threads does not matter.
+    """
+    least: Any = np.int64(word).view(np.float64)
     return key > least or (key == least and point >= forest.edges[tree, 0])
 
 
 @inline
 def _propose(forest: Forest, tree: int, key: float, inner: int, outer: int) -> None:
-    """A tree's least cost is NaN while a thread writes its edge."""
     cell = _cell(forest, tree)
-    while not _loses(forest, tree, key, inner):
-        seen = load_acquire(cell)
-        if seen != _LOCKED and swap_if(cell, seen, _LOCKED):
-            least = np.int64(seen).view(np.float64)
-            if key < least or (key == least and inner < forest.edges[tree, 0]):
-                forest.edges[tree, 0], forest.edges[tree, 1] = inner, outer
-                seen = np.float64(key).view(np.int64)
-            store_release(cell, seen)
+    while True:
+        word = load_acquire(cell)
+        if _loses(forest, tree, key, inner, word):
             return
+        if word != _LOCKED and swap_if(cell, word, _LOCKED):
+            break
+    if not _loses(forest, tree, key, inner, word):  # a tie may have come in meanwhile
+        forest.edges[tree, 0], forest.edges[tree, 1] = inner, outer
+        word = np.float64(key).view(np.int64)
+    store_release(cell, word)
 
 
 @inline

@@ -13,6 +13,8 @@ PRODUCTS_LIST = 16
 POINT_LIST = 5
 
 _CALL_SECONDS = 1e-3
+_POINT_SECONDS = 4.5e-7  # all that single linkage does for a point, besides searching
+_WAVES_SECONDS = 12e-3  # Python's part in its passes of products
 _MARGIN = 1.3  # the work depends on the data, and a near tie should go to the default engine
 # By method: the tree searches per point, as multiples of a first search for one neighbour.
 _SEARCHES = {"ward": 6.0, "average": 5.0, "centroid": 6.0, "median": 6.0}
@@ -77,7 +79,7 @@ def tree_seconds(method: str, n: int, search_seconds: float) -> float:
 
 def batches_seconds(n: int, d: int, first_seconds: float) -> float:
     """Borůvka's rounds in a tree. The more columns, the less it prunes between distant clusters."""
-    return n * (4.5e-7 + (1.1 + min(d / 20, 2.5)) * first_seconds)
+    return n * (_POINT_SECONDS + (1.1 + min(d / 20, 2.5)) * first_seconds)
 
 
 def products_seconds(method: str, n: int, d: int) -> float:
@@ -102,10 +104,10 @@ def core_seconds(job: Job) -> float:
 
 def _single_seconds(n: int, d: int, only_tree: bool) -> float:
     """A tree that prunes nothing costs little more than Prim's algorithm, so it is worth a try."""
-    by_tree = n * (4.5e-7 + worst_batch_seconds(n, d))
+    by_tree = n * (_POINT_SECONDS + (1 + d / 50) * worst_batch_seconds(n, d))
     if only_tree or d <= SURELY_TREE:
         return by_tree
-    by_products = products_seconds("single", n, d)
+    by_products = _WAVES_SECONDS + _MARGIN * products_seconds("single", n, d)
     return by_products if d > SURELY_PRODUCTS else min(by_tree, by_products)
 
 
