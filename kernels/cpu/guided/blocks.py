@@ -11,7 +11,7 @@ from ..layout import CHUNK
 from ..machine import pointer, shifted, stack_cells
 from ..source import BAND, RECORD_TYPE, fill
 from ..tiles import PANEL
-from ..vector import LANES, load, select, store
+from ..vector import LANES, load, store
 from .shapes import COLUMNS, SIZES, STRIDE
 from .solver import items_of, segment_at
 
@@ -65,12 +65,11 @@ def _load_points(s: Any, items: Any, count: int, first: int) -> None:
 
 @inline
 def _fill_gaps(points: Any, rows: int, columns: int, block: Any) -> None:
-    """The root of a rounded square is the number itself, short of underflow and overflow."""
+    """As `fill` does on a line, but tame points need none of its checks, which cost a fifth."""
     for row in range(rows):
         x = points[row]
         for j in range(0, columns, LANES):
-            gaps = load(points, COLUMNS + j) - x
-            store(block, row * STRIDE + j, select(gaps > 0.0 - gaps, gaps, 0.0 - gaps))
+            store(block, row * STRIDE + j, abs(load(points, COLUMNS + j) - x))
 
 
 @helper

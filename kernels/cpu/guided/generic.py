@@ -1,26 +1,38 @@
 """SciPy's generic algorithm, guided by the clusters' means instead of a matrix.
 
-A bound is a pair of nodes and an interval that surely holds SciPy's distance between them;
-docs/large.md derives its width. Where two intervals overlap, the comparison fails and marks one of
-them. That one shrinks to SciPy's value, and the step is tried again.
+A bound is a pair of nodes and an interval that surely holds SciPy's distance between them. Where
+two intervals overlap, the comparison fails and marks one of them. That one shrinks to SciPy's
+value, and the step is tried again.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..heap import BOUND, Heap, doubted, heapify, pop, precedes, resift
-from ..jit import helper, inline, kernel
+from ..jit import inline, kernel
+from ..machine import lowest_bit
 from ..means.clusters import MEDIAN, NOBODY, Clusters, signed, squared_gap, unite
 from ..union import find
+from .margins import Margins, interval, margins, rival
 from .recall import between
-from .scan import LOOK_PAIRS, Scan, next_near, norm_of, place, remove, scan_pairs, weigh, window
+from .scan import (
+    LOOK_PAIRS,
+    RUN,
+    Scan,
+    guess_nearest,
+    next_near,
+    place,
+    remove,
+    scan_pairs,
+    weigh,
+    window,
+)
 from .solver import PENDING, add_node, node_at
 
-_ROUNDING, _UNDERFLOW = 2.0**-53, 1e-280
 _AT_TOP, _LOWERING, _SEARCHING, _CHOOSING = range(4)
 
 STATE = np.dtype(
@@ -44,13 +56,6 @@ class Guided(NamedTuple):
     pairs: np.ndarray
 
 
-class _Margins(NamedTuple):
-    norm: float
-    place: float  # of a gap
-    relative: float  # of its square
-    absolute: float
-
-
 def make_state(solver: np.ndarray, next_twin: np.ndarray, pairs: np.ndarray) -> Guided:
     """`next_twin` is each row's next equal, or `NOBODY`."""
     n = len(next_twin)
@@ -61,13 +66,13 @@ def make_state(solver: np.ndarray, next_twin: np.ndarray, pairs: np.ndarray) -> 
 
 
 @kernel
-def first_bounds(c: Clusters, scan: Scan, g: Guided, top: int, bottom: int, step: int) -> None:
+def first_bounds(c: Clusters, scan: Scan, g: Guided, top: int, bottom: int) -> None:
     """Find the neighbours of a range of points. Threads need their own `solver` and `ties`."""
-    for x in range(top, bottom, step):
+    for x in range(top, bottom):
         bound = g.heap.keys[x]
         if g.neighbour[x] == NOBODY:
             bound.low = math.inf
-            for k in range(_list_ties(c, scan, g, x, x + 1)):
+            for k in range(_list_ties(c, scan, g, x, max(guess_nearest(scan, x), x + 1))):
                 value = between(g.solver[0], x, g.ties[k])
                 if value < bound.low:
                     bound.low, g.neighbour[x] = value, g.ties[k]
@@ -111,9 +116,9 @@ def advance(c: Clusters, scan: Scan, g: Guided, work: float) -> None:
 def _try_top(c: Clusters, scan: Scan, g: Guided) -> None:
     """Merge the top cluster with its neighbour if its bound is their distance, or search anew."""
     s, bounds, x = g.state[0], g.heap.keys, g.heap.columns[0]
-    y, s.asker, s.phase = find(c.parent, g.neighbour[x]), x, _AT_TOP
+    y, s.asker = find(c.parent, g.neighbour[x]), x
     if bounds[x].p != g.node[x] or bounds[x].q != g.node[y]:
-        if precedes(bounds, x, _trial(c, g, x, y, _margins(c, s, x))):
+        if precedes(bounds, x, _trial(c, g, x, y, margins(c, s, x))):
             s.phase = _SEARCHING
         if s.phase == _SEARCHING or doubted(bounds):
             return
@@ -150,22 +155,21 @@ def _lower_next(c: Clusters, scan: Scan, g: Guided) -> None:
     """Lower the next bound that the new cluster comes within."""
     s, bounds = g.state[0], g.heap.keys
     y, end = s.asker, signed(scan.columns[s.asker])
-    m = _margins(c, s, y)
+    m = margins(c, s, y)
     test = window(scan, m.norm, 1 + 2 * m.relative, 2 * m.absolute, s.height)
-    while True:
-        s.cursor = next_near(scan, y, s.cursor, end, test)
-        if s.cursor >= end:
-            s.phase = _SEARCHING
-            return
-        z = signed(scan.ids[s.cursor])
-        lower = precedes(bounds, _trial(c, g, z, y, m), z)
-        if doubted(bounds):
-            return
-        s.cursor += 1
-        if lower:
-            _take_trial(scan, g, z, y)
-            s.moving = z
-            return
+    while s.cursor < end:
+        lo, hits = next_near(scan, y, s.cursor, end, test)
+        while hits and lo + lowest_bit(hits) < end:
+            s.cursor, hits = lo + lowest_bit(hits), hits & hits - 1
+            z = signed(scan.ids[s.cursor])
+            if precedes(bounds, _trial(c, g, z, y, m), z):
+                _take_trial(scan, g, z, y)
+                s.cursor, s.moving = s.cursor + 1, z
+                return
+            if doubted(bounds):
+                return
+        s.cursor = lo + RUN
+    s.phase = _SEARCHING
 
 
 @inline
@@ -184,7 +188,7 @@ def _search(c: Clusters, scan: Scan, g: Guided) -> None:
 def _choose_next(c: Clusters, scan: Scan, g: Guided) -> None:
     s, x = g.state[0], g.state[0].asker
     y = signed(g.ties[s.cursor])
-    trial = _trial(c, g, x, y, _margins(c, s, x))
+    trial = _trial(c, g, x, y, margins(c, s, x))
     if s.cursor == 0 or precedes(g.heap.keys, trial, x):
         _take_trial(scan, g, x, y)
     s.cursor += not doubted(g.heap.keys)
@@ -192,33 +196,34 @@ def _choose_next(c: Clusters, scan: Scan, g: Guided) -> None:
         s.phase, s.moving = _AT_TOP, x
 
 
-@helper
+@inline
 def _list_ties(c: Clusters, scan: Scan, g: Guided, x: int, hint: int) -> int:
     """List, in order, every higher cluster that SciPy might find nearest to x, and count them."""
-    m, end, count = _margins(c, g.state[0], x), scan.state[0].columns, 0
-    least, floor, column = _interval(c, x, hint, m)[1], math.inf, signed(scan.columns[x])
-    while True:
-        test = window(
-            scan, m.norm, 0.0, least * least * (1 + 2 * m.relative) + 2 * m.absolute, least
-        )
-        column = next_near(scan, x, column + 1, end, test)
-        if column >= end:
-            return count
-        low, high = _interval(c, x, signed(scan.ids[column]), m)
-        g.solver[0].spent += LOOK_PAIRS
-        if low <= least:
-            count *= high >= floor  # or else it rules out all before it
-            g.ties[count], count = scan.ids[column], count + 1
-            least, floor = min(least, high), min(floor, low)
+    m, end, count = margins(c, g.state[0], x), scan.state[0].columns, 0
+    first, floor = signed(scan.columns[x]) + 1, math.inf
+    limit = rival(squared_gap(c.means, x, hint), m)
+    while first < end:
+        test = window(scan, m.norm, 0.0, limit, math.sqrt(limit))
+        lo, hits = next_near(scan, x, first, end, test)
+        while hits:
+            j, hits = signed(scan.ids[lo + lowest_bit(hits)]), hits & hits - 1
+            square = squared_gap(c.means, x, j)
+            g.solver[0].spent += LOOK_PAIRS
+            if square <= limit:
+                limit = min(limit, rival(square, m))
+                count *= floor <= limit  # or else this one rules out all before it
+                g.ties[count], count, floor = j, count + 1, min(floor, square)
+        first = lo + RUN
+    return count
 
 
 @inline
-def _trial(c: Clusters, g: Guided, x: int, y: int, m: _Margins) -> int:
+def _trial(c: Clusters, g: Guided, x: int, y: int, m: Margins) -> int:
     """Set up the trial bound, unless it is for this pair already, and return its place."""
     trial, solver, p, q = g.heap.keys[len(g.pairs)], g.solver[0], g.node[x], g.node[y]
     if trial.p != p or trial.q != q:
         equal = node_at(solver, p).twin == node_at(solver, q).twin != NOBODY
-        trial.low, trial.high = (0.0, 0.0) if equal else _interval(c, x, y, m)
+        trial.low, trial.high = (0.0, 0.0) if equal else interval(c, x, y, m)
         trial.p, trial.q = p, q
         solver.spent += LOOK_PAIRS
     return len(g.pairs)
@@ -237,18 +242,3 @@ def _note_reach(scan: Scan, bounds: np.ndarray, x: int) -> None:
     """Nothing can lower a bound of 0."""
     reach = bounds[x].high * scan.state[0].zoom
     weigh(scan, x, reach * reach if bounds[x].high else -math.inf)
-
-
-@inline
-def _margins(c: Clusters, s: Any, x: int) -> _Margins:
-    """For the distances from cluster x."""
-    norm, relative = norm_of(c.means, x), 4 * _ROUNDING * (16 * s.depth + c.means.shape[1] + 16)
-    place = 4 * _ROUNDING * (s.depth + 2) * norm
-    return _Margins(norm, place, relative, 4 * relative * s.spread + _UNDERFLOW)
-
-
-@inline
-def _interval(c: Clusters, x: int, y: int, m: _Margins) -> tuple[float, float]:
-    gap = math.sqrt(squared_gap(c.means, x, y))
-    low = max(gap - m.place, 0.0) ** 2 * (1 - m.relative) - m.absolute
-    return math.sqrt(max(low, 0.0)), math.sqrt((gap + m.place) ** 2 * (1 + m.relative) + m.absolute)

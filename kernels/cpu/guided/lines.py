@@ -1,6 +1,6 @@
 """SciPy's update of one row or one column of a block, as vector code.
 
-The root sets the pace. In its shadow, a column is gathered and scattered at little extra cost.
+The roots set the pace. Each square is computed a few vectors ahead, so that no root waits for one.
 """
 
 from __future__ import annotations
@@ -13,79 +13,90 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ...formulas.methods import METHODS
-from ...formulas.value import Value
-from ..lanes import DOUBLE, INT32, INT64, Lanes, code_of, load_lanes, splat, store_lanes
+from ...formulas.value import Op, Value
+from ..lanes import DOUBLE, INT32, INT64, Lanes, call_intrinsic, load_lanes, splat, store_lanes
 from ..machine import has_fused_add, host_has
 from ..vector import METHOD_CODES
 from .shapes import STRIDE
 
-#: Stands for centroid's code where no square can underflow.
-TAME_CENTROID = len(METHODS)
-_RULES = {METHOD_CODES[name]: name for name in ("ward", "centroid", "median")}
+_AHEAD = 16  # cells
 _FLOATS = types.CPointer(types.float64)
 
 
-class _Count(Lanes):
-    """A whole number, by which one can divide without the divider, which the root keeps busy.
+class _Square(Lanes):
+    """Traces an update up to its root, for distances that are at least the height and not tiny.
 
-    The estimate's remainder is exact, so the corrected quotient is off by far less than the
+    No square is negative then. Nor does dividing by a count need the divider, which the roots keep
+    busy: the estimate's remainder is exact, so the corrected quotient is off by far less than the
     1/(2·count) ulp that separate it from a rounding boundary.
     """
 
-    def __add__(self, other: Value | float) -> Value:
-        return _Count(self.builder, code_of(super().__add__(other)))
+    def __init__(self, builder: ir.IRBuilder, code: Any, is_count: bool = False) -> None:
+        super().__init__(builder, code)
+        self.is_count = is_count
 
-    def divide(self, x: Lanes) -> Value:
-        inverse = self.emit("div", 1.0, self)
-        estimate = x * inverse
-        remainder = self.emit("fma", estimate, self * -1.0, x)
-        return self.emit("fma", remainder, inverse, estimate)
-
-
-class _Dividend(Lanes):
-    def emit(self, op: Any, *operands: Value | float) -> Lanes:
-        last = operands[-1]
-        result = last.divide(self) if op == "div" and isinstance(last, _Count) else None
-        return _Dividend(self.builder, code_of(result or super().emit(op, *operands)))
+    def emit(self, op: Op, *operands: Value | float) -> Any:
+        plain, counts = super().emit, [getattr(x, "is_count", False) for x in operands]
+        if op in ("sqrt", "where"):  # the root, and its guard against a negative square
+            return operands[-1]
+        if op != "div" or not counts[1] or not has_fused_add():
+            return _Square(self.builder, plain(op, *operands).code, op == "add" and all(counts))
+        x, count = operands
+        inverse = plain("div", 1.0, count)
+        estimate = plain("mul", x, inverse)
+        remainder = plain("fma", estimate, plain("mul", count, -1.0), x)
+        return _Square(self.builder, plain("fma", remainder, inverse, estimate).code)
 
 
 @intrinsic
-def merge_lines(_: Any, rule: Any, side: Any, x: Any, y: Any, others: Any, merge: Any) -> Any:
-    """Merge line y into line x: rows on side 0, columns on side 1. Spare lanes are written too.
+def merge_lines(_: Any, method: Any, side: Any, lines: Any, merge: Any) -> Any:
+    """Merge a line into another: rows on side 0, columns on side 1. Spare lanes are written too.
 
-    `others` holds the sizes across, and `merge` is (how many of those, height, nx, ny).
+    `lines` points to those two and to the sizes across; `merge` is (their length, height, nx, ny).
     """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for code in (*_RULES, TAME_CENTROID):
+        operands = [cgutils.unpack_tuple(builder, packed) for packed in args[2:]]
+        for name in (name for name in METHODS if METHODS[name].euclidean):
+            is_method = builder.icmp_signed("==", args[0], INT64(METHOD_CODES[name]))
             for along, stride in enumerate((1, STRIDE)):
-                chosen = [
-                    builder.icmp_signed("==", v, INT64(k))
-                    for v, k in ((args[0], code), (args[1], along))
-                ]
-                with builder.if_then(builder.and_(*chosen)):
-                    _loop(builder, code, stride, args[2:5], cgutils.unpack_tuple(builder, args[5]))
+                is_side = builder.icmp_signed("==", args[1], INT64(along))
+                with builder.if_then(builder.and_(is_method, is_side)):
+                    _loop(builder, METHODS[name].update, stride, *operands)
 
     details = types.Tuple([types.int64, *[types.float64] * 3])
-    return types.void(types.int64, types.int64, _FLOATS, _FLOATS, _FLOATS, details), build
+    return types.void(types.int64, types.int64, types.UniTuple(_FLOATS, 3), details), build
 
 
-def _loop(builder: Any, code: int, stride: int, lines: Any, merge: Any) -> None:
-    x, y, others = lines
-    width = 8 if host_has("avx512f") else 4
-    quick = code == TAME_CENTROID and has_fused_add()
-    h, nx, ny = (splat(builder, scalar, width) for scalar in merge[1:])
-    count, real = (_Count, _Dividend) if quick else (Lanes, Lanes)
-    with cgutils.for_range_slice(builder, INT64(0), merge[0], INT64(width)) as (j, _):
-        a, b = (real(builder, _read(builder, line, j, stride, width)) for line in (x, y))
-        ni = Lanes(builder, load_lanes(builder, others, j, width))
-        update = METHODS[_RULES.get(code, "centroid")].update
-        merged = code_of(update(a, b, real(builder, h), count(builder, nx), count(builder, ny), ni))
-        if stride == 1:
-            store_lanes(builder, x, j, merged)
-            return
-        for lane, cell in enumerate(_cells(builder, x, j, width)):
-            builder.store(builder.extract_element(merged, INT32(lane)), cell)
+def _loop(builder: Any, update: Any, stride: int, lines: Any, merge: Any) -> None:
+    (x, y, others), width = lines, 8 if host_has("avx512f") else 4
+    h, nx, ny = (_Square(builder, splat(builder, merge[k], width), k > 1) for k in (1, 2, 3))
+
+    def square(j: Any) -> Any:
+        a, b = (_Square(builder, _read(builder, line, j, stride, width)) for line in (x, y))
+        return update(a, b, h, nx, ny, _Square(builder, load_lanes(builder, others, j, width))).code
+
+    def finish(j: Any, cell: Any) -> None:
+        _write(builder, x, j, stride, call_intrinsic(builder, "sqrt", builder.load(cell)))
+
+    queue = [cgutils.alloca_once_value(builder, square(INT64(j))) for j in range(0, _AHEAD, width)]
+    rest = builder.and_(builder.add(merge[0], INT64(width - 1 - _AHEAD)), INT64(-width))
+    rest = builder.select(builder.icmp_signed("<", rest, INT64(0)), INT64(0), rest)
+    with cgutils.for_range_slice(builder, INT64(0), rest, INT64(width)) as (j, _):
+        finish(j, queue[0])
+        coming = [*map(builder.load, queue[1:]), square(builder.add(j, INT64(_AHEAD)))]
+        for cell, value in zip(queue, coming, strict=True):
+            builder.store(value, cell)
+    for k, cell in enumerate(queue):
+        finish(builder.add(rest, INT64(k * width)), cell)
+
+
+def _write(builder: Any, line: Any, j: Any, stride: int, vector: Any) -> None:
+    if stride == 1:
+        store_lanes(builder, line, j, vector)
+        return
+    for lane, cell in enumerate(_cells(builder, line, j, vector.type.count)):
+        builder.store(builder.extract_element(vector, INT32(lane)), cell)
 
 
 def _read(builder: Any, line: Any, j: Any, stride: int, width: int) -> Any:

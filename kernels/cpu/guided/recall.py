@@ -18,14 +18,15 @@ from ..machine import call
 from ..means.clusters import signed
 from ..vector import update
 from .blocks import point_distance
-from .solver import MOST_CALLS, PENDING, SOLVER_TYPE, add_node, call_at, memo_at, node_at
-from .tasks import plan
+from .solver import PENDING, SOLVER_TYPE, add_node, call_at, memo_at, node_at
+from .tasks import children, plan
 
 _NEW, _HEIGHT, _TO_LEFT, _TO_RIGHT, _UNWINDING = range(5)
 #: Up to the first number of pairs a block is not worth setting up; above the second, threads are.
 _TINY, _SMALL = 8, 1 << 18
 #: What one call and one block take besides their pairs, in pairs.
 _CALL_PAIRS, _BLOCK_PAIRS = 16, 200
+_LOOK_BACK = 6  # merges, for a remembered pair
 _SCATTER = -0x61C8864680B583EB  # 2^64 over the golden ratio
 
 
@@ -60,7 +61,7 @@ def _recall(s: Any, p: int, q: int) -> None:
             s.value = _at_hand(s, c.p, c.q)
             if s.value != PENDING:
                 s.calls_open -= 1
-            elif _by_children(s, c):
+            elif _by_children(s, c.p, c.q):
                 c.stage, s.value = _HEIGHT, node.height
                 if node.height == PENDING:
                     _push(s, node.left, node.right)
@@ -110,12 +111,19 @@ def _at_hand(s: Any, p: int, q: int) -> float:
 
 
 @inline
-def _by_children(s: Any, c: Any) -> bool:
-    node = node_at(s, c.p)
-    worth = node.size * node_at(s, c.q).size <= _TINY
-    for child in (node.left, node.right):
-        worth |= _remembered(s, _pair(_stand_in(s, child), c.q)) != PENDING
-    return worth and s.calls_open < MOST_CALLS
+def _by_children(s: Any, p: int, q: int) -> bool:
+    """Whether single updates are better than a block: they are few, or will be asked for again."""
+    pairs = node_at(s, p).size * node_at(s, q).size
+    if pairs <= _TINY or (q < s.n and node_at(s, p).twin >= 0):
+        return True
+    for _ in range(1 if pairs < _BLOCK_PAIRS else _LOOK_BACK):
+        if p < s.n:
+            break
+        heavy = _stand_in(s, children(s, p)[1])
+        if _remembered(s, _pair(heavy, q)) != PENDING:
+            return True
+        p, q = max(heavy, q), min(heavy, q)
+    return False
 
 
 @inline

@@ -13,12 +13,13 @@ import numpy as np
 from ..jit import helper, inline, kernel
 from ..machine import aligned, lowest_bit, shifted
 from ..means.clusters import NOBODY
-from ..vector import LANES, bits, load, multiply_add, select
+from ..vector import LANES, bits, lanes_of, load, multiply_add, select, smallest, zeros_like
 
 #: The columns that are tested at once.
-_RUN = 4 * LANES
+RUN = 4 * LANES
 #: What a look at one mean in float64 takes, in pairs of points.
 LOOK_PAIRS = 16
+_GUESSED = 512
 _LIVE_SHARE = 0.8  # below this, the columns are squeezed
 _ROUNDING = 2.0**-24
 _HUGE, _UNDERFLOW = 1e37, 1e-30
@@ -37,7 +38,7 @@ class Scan(NamedTuple):
 def make_scan(means: np.ndarray, weight: float) -> Scan:
     (n, d), exponent = means.shape, math.frexp(max(means.max(), -means.min()))[1]
     state = np.array([(n, n, 2.0 ** min(_TOP_EXPONENT - exponent, 400))], STATE)
-    runs, ids = aligned((n // _RUN + 1, d + 1, _RUN), np.float32), np.arange(n, dtype=np.int32)
+    runs, ids = aligned((n // RUN + 1, d + 1, RUN), np.float32), np.arange(n, dtype=np.int32)
     runs[-1, :d], runs[:, d] = math.inf, weight
     scan = Scan(state, runs, ids, ids.copy())
     _place_all(scan, means)
@@ -54,12 +55,12 @@ def _place_all(scan: Scan, means: np.ndarray) -> None:
 def place(scan: Scan, means: np.ndarray, i: int) -> None:
     cell, zoom = _cell(scan, scan.columns[i]), scan.state[0].zoom
     for k in range(means.shape[1]):
-        cell[k * _RUN] = means[i, k] * zoom
+        cell[k * RUN] = means[i, k] * zoom
 
 
 @inline
 def weigh(scan: Scan, i: int, weight: float) -> None:
-    _cell(scan, scan.columns[i])[(scan.runs.shape[1] - 1) * _RUN] = max(
+    _cell(scan, scan.columns[i])[(scan.runs.shape[1] - 1) * RUN] = max(
         -10 * _HUGE, min(weight, _HUGE)
     )
 
@@ -70,13 +71,13 @@ def remove(scan: Scan, i: int) -> None:
     s, kept = scan.state[0], 0
     _cell(scan, scan.columns[i])[0], scan.ids[scan.columns[i]] = math.inf, NOBODY
     s.live -= 1
-    if s.live + _RUN > _LIVE_SHARE * s.columns:
+    if s.live + RUN > _LIVE_SHARE * s.columns:
         return
     for column in range(s.columns):
         j = scan.ids[column]
         if j != NOBODY:
             target, cell = _cell(scan, kept), _cell(scan, column)
-            for k in range(0, scan.runs.shape[1] * _RUN, _RUN):
+            for k in range(0, scan.runs.shape[1] * RUN, RUN):
                 target[k] = cell[k]
             scan.ids[kept], scan.columns[j], kept = j, kept, kept + 1
     for column in range(kept, s.columns):
@@ -106,22 +107,20 @@ def window(scan: Scan, norm: float, scale: float, shift: float, typical: float) 
 
 
 @inline
-def next_near(scan: Scan, i: int, first: int, end: int, test: Any) -> int:
-    """The first column from `first` on that passes a `window` about cluster i, or `end` or more."""
-    query = _cell(scan, scan.columns[i])
-    return _next_near(shifted(scan.runs, 0), scan.runs.shape[1] - 1, query, first, end, test)
+def next_near(scan: Scan, i: int, first: int, end: int, test: Any) -> tuple[int, int]:
+    """The first run with a column from `first` on that passes a `window` about cluster i.
 
-
-@helper
-def _next_near(runs: Any, d: int, query: Any, first: int, end: int, test: Any) -> int:
-    scale, shift, wanted = -test[0], -test[1], -1 << (first & _RUN - 1)
-    for lo in range(first & -_RUN, end, _RUN):
+    Returns where the run starts, and a bit for each such column; no bits once `end` is reached.
+    """
+    d, runs, query = scan.runs.shape[1] - 1, shifted(scan.runs, 0), _cell(scan, scan.columns[i])
+    scale, shift, wanted = -test[0], -test[1], -1 << (first & RUN - 1)
+    for lo in range(first & -RUN, end, RUN):
         run = shifted(runs, lo * (d + 1))
-        a = multiply_add(load(run, d * _RUN), scale, shift)
-        b = multiply_add(load(run, d * _RUN + LANES), scale, shift)
-        c = multiply_add(load(run, d * _RUN + 2 * LANES), scale, shift)
-        e = multiply_add(load(run, d * _RUN + 3 * LANES), scale, shift)
-        for k in range(0, d * _RUN, _RUN):
+        a = multiply_add(load(run, d * RUN), scale, shift)
+        b = multiply_add(load(run, d * RUN + LANES), scale, shift)
+        c = multiply_add(load(run, d * RUN + 2 * LANES), scale, shift)
+        e = multiply_add(load(run, d * RUN + 3 * LANES), scale, shift)
+        for k in range(0, d * RUN, RUN):
             a, b = _add_square(a, run, k, query[k]), _add_square(b, run, k + LANES, query[k])
             c = _add_square(c, run, k + 2 * LANES, query[k])
             e = _add_square(e, run, k + 3 * LANES, query[k])
@@ -129,9 +128,26 @@ def _next_near(runs: Any, d: int, query: Any, first: int, end: int, test: Any) -
             low, high = bits(a < 0) | bits(b < 0) << LANES, bits(c < 0) | bits(e < 0) << LANES
             hits = (low | high << 2 * LANES) & wanted
             if hits:
-                return lo + lowest_bit(hits)
+                return lo, hits
         wanted = -1
-    return end
+    return end, 0
+
+
+@inline
+def guess_nearest(scan: Scan, i: int) -> int:
+    """A near one among some clusters after i, or `NOBODY`. It spares a search most of its hits."""
+    query, d = _cell(scan, scan.columns[i]), scan.runs.shape[1] - 1
+    start = (scan.columns[i] | LANES - 1) + 1
+    least = places = zeros_like(scan.runs) + math.inf
+    for lo in range(start, min(start + _GUESSED, scan.state[0].columns), LANES):
+        sums, cells = zeros_like(scan.runs), _cell(scan, lo)
+        for k in range(0, d * RUN, RUN):
+            sums = _add_square(sums, cells, k, query[k])
+        least, places = _lesser(sums, least), select(sums < least, lo - start, places)
+    if smallest(least) == math.inf:
+        return NOBODY
+    lane = lowest_bit(bits(least == smallest(least)))
+    return scan.ids[start + lane + int(smallest(select(lanes_of(1 << lane), places, math.inf)))]
 
 
 @inline
@@ -147,7 +163,7 @@ def _lesser(x: Any, y: Any) -> Any:
 
 @inline
 def _cell(scan: Scan, column: int) -> Any:
-    return shifted(scan.runs, (column & -_RUN) * scan.runs.shape[1] + (column & _RUN - 1))
+    return shifted(scan.runs, (column & -RUN) * scan.runs.shape[1] + (column & RUN - 1))
 
 
 @inline

@@ -19,8 +19,6 @@ from .shapes import BLOCK_CELLS, COLUMNS, ROWS, most_blocks
 
 #: A distance that is yet to be computed.
 PENDING = -1.0
-#: The most levels of a recursion on single distances.
-MOST_CALLS = 32
 
 
 def _record(kind: Any, names: str, reals: str = "") -> np.dtype:
@@ -62,7 +60,7 @@ def own_arrays(n: int) -> dict[str, np.ndarray]:
         "cursors": np.empty(2 * segments, CURSOR),
         "frames": np.empty(segments, FRAME),
         "stack": np.arange(most_blocks(n)),
-        "calls": np.empty(MOST_CALLS, CALL),
+        "calls": np.empty(n, CALL),
     }
 
 

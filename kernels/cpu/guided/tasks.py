@@ -53,14 +53,14 @@ def plan(s: Any, root: int) -> None:
     while index < count:
         task = task_at(s, index)
         size, index = node_at(s, task.node).size, index + 1
-        light, heavy = _children(s, task.node)
+        light, heavy = children(s, task.node)
         if size <= ROWS and (_is_pending(s, light) or _is_pending(s, heavy)):
             s.planned += size * size
             continue
         task.length, narrow = 1, node_at(s, light).size
         count, wide = _add(s, count, light), size - narrow
         while _is_pending(s, heavy) and node_at(s, heavy).size > ROWS:
-            light, below = _children(s, heavy)
+            light, below = children(s, heavy)
             if narrow + node_at(s, light).size > COLUMNS:
                 break
             node_at(s, heavy).owner, node_at(s, heavy).column = task.node, task.length
@@ -90,7 +90,7 @@ def _is_pending(s: Any, node: int) -> bool:
 
 
 @inline
-def _children(s: Any, index: int) -> tuple[int, int]:
+def children(s: Any, index: int) -> tuple[int, int]:
     """The lighter one first."""
     left, right = signed(node_at(s, index).left), signed(node_at(s, index).right)
     return (left, right) if node_at(s, right).size > node_at(s, left).size else (right, left)
@@ -156,7 +156,7 @@ def _start(s: Any, task: Any) -> None:
 
 @inline
 def _list_task(s: Any, task: Any, side: int, root: int) -> None:
-    light, heavy = _children(s, task.node)
+    light, heavy = children(s, task.node)
     if task.length == 0:
         enlist(s, root, task.node)
     elif task.length == 1:  # columns are what fills the vector lanes
@@ -164,7 +164,7 @@ def _list_task(s: Any, task: Any, side: int, root: int) -> None:
     else:
         for _ in range(task.length if side else 1):
             enlist(s, root, light if side else heavy)
-            light, heavy = _children(s, heavy)
+            light, heavy = children(s, heavy)
 
 
 @inline

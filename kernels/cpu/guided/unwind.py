@@ -16,9 +16,9 @@ import numpy as np
 
 from ..jit import helper, inline
 from ..machine import pointer, shifted
-from ..vector import METHOD_CODES
+from ..vector import update
 from .blocks import fill_block, paste
-from .lines import TAME_CENTROID, merge_lines
+from .lines import merge_lines
 from .shapes import COLUMNS, ROWS, SIZES, STRIDE
 from .solver import (
     PENDING,
@@ -35,9 +35,8 @@ from .solver import (
 
 #: A frame's phases. The block of one `IN_PIECES` is made by several threads; see `tasks`.
 NEW, _FIRST_HALF, _SECOND_HALF, REDOING, IN_PIECES = range(5)
-_CENTROID = METHOD_CODES["centroid"]
 _NEVER, _SPINS = 2**40, 20_000
-_LEAST_TAME_HEIGHT = 1e-100
+_TINY_HEIGHT = 1e-100
 
 
 @inline
@@ -129,12 +128,15 @@ def _redo(s: Any, rows: Any, columns: Any, block: Any) -> bool:
             return False
         cursor.now, cursor.count = cursor.now - 1, y
         height, nx, ny = step.height, sizes[x], sizes[y]
-        # No distance that matters is below the height, and after a height of 0 none is tiny.
-        tame = height > _LEAST_TAME_HEIGHT or (height == 0 and s.tame != 0)
-        rule = TAME_CENTROID if s.method == _CENTROID and tame else s.method
         a, b = shifted(block, x * pitch), shifted(block, y * pitch)
         others = shifted(block, SIZES + (1 - side) * STRIDE)
-        merge_lines(rule, side, a, b, others, (across.count, height, nx, ny))
+        # No distance that matters is below the height, and among tame points none is tiny.
+        if across.count > 2 and (height > _TINY_HEIGHT or (height == 0 and s.tame)):
+            merge_lines(s.method, side, (a, b, others), (across.count, height, nx, ny))
+        else:
+            for j in range(across.count):
+                at = j * (STRIDE + 1 - pitch)
+                a[at] = update(s.method, a[at], b[at], height, nx, ny, others[j])
         sizes[x] = nx + ny
 
 

@@ -17,12 +17,25 @@ from numba.extending import overload
 
 from ..chain import Chain, make_chain, push, tidy
 from ..jit import inline, kernel
+from ..machine import lowest_bit
 from ..means import boxes
 from ..means.clusters import NOBODY, Clusters, cost, signed, unite
 from ..means.shortlists import Shortlists, clear, radius
 from ..source import DEAD
 from .recall import between
-from .scan import LOOK_PAIRS, Scan, next_near, norm_of, place, remove, scan_pairs, weigh, window
+from .scan import (
+    LOOK_PAIRS,
+    RUN,
+    Scan,
+    guess_nearest,
+    next_near,
+    norm_of,
+    place,
+    remove,
+    scan_pairs,
+    weigh,
+    window,
+)
 from .solver import PENDING, add_node, node_at
 
 _ROUNDING = 2.0**-53
@@ -150,24 +163,23 @@ def _reseat_in_scan(c: Any, space: Any, i: Any) -> Any:
 
 
 def _list_by_scan(c: Any, space: Any, g: Any, i: Any, limit: Any) -> Any:
-    s, (end, zoom), norm = (
-        g.state[0],
-        (space.state[0].columns, space.state[0].zoom),
-        norm_of(c.means, i),
-    )
-    column, count = -1, 0
-    while True:
+    s, norm, zoom = g.state[0], norm_of(c.means, i), space.state[0].zoom
+    first, end, count = 0, space.state[0].columns, 0
+    hint = guess_nearest(space, i) if limit == math.inf else NOBODY
+    if hint != NOBODY:
+        limit = _band(c, s, i, cost(c, i, hint))
+    while first < end:
         shift = limit * c.give[i]
         test = window(space, norm, limit * zoom * zoom, shift, math.sqrt(shift))
-        column = next_near(space, i, column + 1, end, test)
-        if column >= end:
-            break
-        j = signed(space.ids[column])
-        g.solver[0].spent += LOOK_PAIRS
-        key = cost(c, i, j)
-        if j != i and key < limit:
-            g.ties[count], g.values[count], count = g.sitter[j], key, count + 1
-            limit = min(limit, _band(c, s, i, key))
+        lo, hits = next_near(space, i, first, end, test)
+        while hits:
+            j, hits = signed(space.ids[lo + lowest_bit(hits)]), hits & hits - 1
+            key = cost(c, i, j)
+            g.solver[0].spent += LOOK_PAIRS
+            if j != i and key < limit:
+                g.ties[count], g.values[count], count = g.sitter[j], key, count + 1
+                limit = min(limit, _band(c, s, i, key))
+        first = lo + RUN
     for k in range(count):
         g.ties[s.ties] = g.ties[k]
         s.ties += g.values[k] < limit

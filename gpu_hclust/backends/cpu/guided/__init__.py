@@ -18,7 +18,7 @@ STRICT = {"chain": "guided-chain", "generic": "guided-generic"}
 FLEXIBLE = {order: f"{name}/{order}" for order, name in STRICT.items()}
 ALGORITHMS = (*STRICT.values(), *FLEXIBLE.values())
 #: Smaller inputs are quicker on rows, and those fit in any memory.
-LEAST_ROWS = 2000
+LEAST_ROWS = 1200
 
 
 def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:

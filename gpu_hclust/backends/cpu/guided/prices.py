@@ -8,11 +8,16 @@ from .. import costs
 from ..means import prices as of_means
 
 _CALL_SECONDS, _ROW_SECONDS = 5e-4, 1.3e-6
-_UPDATE_SECONDS = {"ward": 1.8e-9, "centroid": 1.6e-9, "median": 1.2e-9}
+_UPDATE_SECONDS = {"ward": 1.7e-9, "centroid": 1.5e-9, "median": 1.3e-9}
 #: Searches among the live clusters, for each row.
 _SEARCHES = 3
 _TREE_ROW_SECONDS = 5e-7  # to build the tree and keep it up, beyond what a scan needs
-_BYTES_PER_ROW, _BYTES_PER_ROW_AND_THREAD = 560, 70
+_BYTES_PER_ROW, _BYTES_PER_ROW_AND_THREAD = 560, 100
+
+
+def pair_seconds(d: int) -> float:
+    """Roughly, the distance of two points and one update."""
+    return 2e-9 + 0.1e-9 * d
 
 
 def scan_seconds(d: int) -> float:
@@ -30,13 +35,16 @@ def tree_wins(n: int, d: int, search_seconds: float) -> bool:
 
 def seconds(job: Job, threads: int) -> float:
     assert job.method
-    n, search = job.n, job.n / 2 * scan_seconds(job.d)
+    n, d, share = job.n, job.d, 1 / threads
+    searches, search = float(_SEARCHES), n / 2 * scan_seconds(d)
     if job.method.order == "generic":
-        search *= (1.5 + 1 / threads) / _SEARCHES  # the first searches are shared, the rest shorter
-    elif tree_may_win(n, job.d):
-        search = min(search, of_means.worst_search_seconds(n, job.d))
+        # At high d one cluster takes in the rest, which outdates bounds and leaves threads waiting.
+        searches = 1.5 + share + 1.25 * d / (d + 20)
+        share += (1 - share) * min(0.5, d / 40)
+    elif tree_may_win(n, d):
+        search = min(search, of_means.worst_search_seconds(n, d))
     heights = job.pairs * (costs.seconds_per_distance(job) + _UPDATE_SECONDS[job.method.name])
-    return _CALL_SECONDS + n * (_ROW_SECONDS + _SEARCHES * search) + heights / threads
+    return _CALL_SECONDS + n * (_ROW_SECONDS + searches * search) + heights * share
 
 
 def tie_budget(job: Job) -> float:

@@ -16,9 +16,11 @@ from ....kernels.formulas.kinds import Fold
 from ...means.start import Start, prepare
 
 _LEAST_TAME = 1e-80
+_SEATS_PER_TWIN = 3
 
 
 class Rows(NamedTuple):
+    fold: Fold
     points: np.ndarray  # as given, their columns in the order of summation
     tame: bool  # no gap between them is so small that its square underflows
     twin: np.ndarray  # by row: the first row that equals it
@@ -33,11 +35,14 @@ class Rows(NamedTuple):
         return replace(self.distinct, clusters=clusters, rows=chosen)
 
 
-def read_rows(job: Job, fold: Fold) -> Rows:
+def read_rows(job: Job) -> Rows:
     """Raises `NonFiniteDistance` if the data spans so much that an update could overflow."""
-    n, data = job.n, to_host(job.data)
+    assert job.method
+    assert job.distance
+    n, data, fold = job.n, to_host(job.data), job.distance.formula
+    assert isinstance(fold, Fold)
     distinct = prepare(replace(job, data=data))
-    if job.method and job.method.name == "centroid" and distinct.extent * n > 1e154:
+    if job.method.name == "centroid" and distinct.extent * n > 1e154:
         widest = distinct.clusters.means[:, np.ptp(distinct.clusters.means, axis=0).argmax()]
         raise NonFiniteDistance(distinct.rows[widest.argmin()], distinct.rows[widest.argmax()])
     points = np.empty((n, job.d))
@@ -48,9 +53,21 @@ def read_rows(job: Job, fold: Fold) -> Rows:
     mean_of[distinct.rows] = np.arange(len(distinct.rows))
     mean_of[copies] = mean_of[originals]
     # Shifting may have made rows equal that are not, and underflow may put them at distance 0.
-    if len(copies) and tame and np.array_equal(points[originals], points[copies]):
-        twin[copies] = originals
-        order = np.argsort(twin * n + np.arange(n))
-        follows = twin[order[1:]] == twin[order[:-1]]
-        next_twin[order[:-1][follows]] = order[1:][follows]
-    return Rows(points, tame, twin, next_twin, distinct, mean_of)
+    if len(copies) and tame:
+        equal = (points.take(originals, 0) == points.take(copies, 0)).all(axis=1)
+        twin[copies[equal]] = originals[equal]
+        firsts, order = np.divmod(np.sort(twin * n + np.arange(n)), n)
+        next_twin[order[:-1]] = np.where(firsts[1:] == firsts[:-1], order[1:], NOBODY)
+    return Rows(fold, points, tame, twin, next_twin, distinct, mean_of)
+
+
+def seat_twins(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that start with a seat in Ward's chain; by first row, its next equal without one."""
+    n = len(rows.twin)
+    seated, queued = np.zeros(n + 1, bool), np.full(n, NOBODY)
+    firsts = turn = np.flatnonzero(rows.twin == np.arange(n))
+    for _ in range(_SEATS_PER_TWIN):
+        seated[turn] = True
+        turn = np.where(turn == NOBODY, NOBODY, rows.next_twin[turn])
+    queued[firsts] = turn
+    return np.flatnonzero(seated[:n]), queued

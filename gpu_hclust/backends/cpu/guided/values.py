@@ -15,11 +15,11 @@ from ....kernels.cpu.guided.solver import MEMO, NODE, PENDING, SOLVER, TASK, own
 from ....kernels.cpu.machine import address_of, aligned
 from ....kernels.cpu.points import Points
 from ....kernels.cpu.vector import METHOD_CODES
-from ....kernels.formulas.kinds import Fold
 from ..workers import SLICE_SECONDS, Workers
+from . import prices
 from .rows import Rows
 
-_LEAST_WIDTH = 256  # of a piece, in points
+_LEAST_WIDTH = 400  # of a piece, in points
 _PAIRS_PER_THREAD = 1 << 17  # fewer are not worth waking one
 _NAP_SECONDS = 1e-5
 
@@ -27,9 +27,9 @@ _NAP_SECONDS = 1e-5
 class Values:
     """SciPy's distances between nodes. Solver 0 is the one that an engine asks."""
 
-    def __init__(self, rows: Rows, method: str, fold: Fold, workers: Workers) -> None:
+    def __init__(self, rows: Rows, method: str, workers: Workers) -> None:
         (n, d), threads = rows.points.shape, workers.limit
-        self._fold, self._workers, self._stopped = fold, workers, False
+        self._fold, self._workers, self._stopped = rows.fold, workers, False
         self.nodes = np.zeros(2 * n, NODE)
         self.nodes["size"][:n], self.nodes["twin"][:n] = 1.0, rows.twin
         memo_bits, sharable = (2 * n).bit_length(), SHARED_PER_THREAD * threads * (threads > 1)
@@ -64,9 +64,14 @@ class Values:
             fields = self._common | {name: address_of(array) for name, array in own.items()}
             self._kept += own, source
             # Alone in its cache lines, as threads write to their solvers all the time.
-            solver = self._solvers[number] = aligned((2,), SOLVER)[:1]
+            solver = aligned((2,), SOLVER)[:1]
             solver[0] = tuple(fields.get(name, 0) for name in SOLVER.names or ())
+            self._solvers[number] = solver
         return self._solvers[number]
+
+    def spent(self) -> float:
+        """On searches and ties, in pairs of points or the time that they take."""
+        return sum(float(solver[0]["spent"]) for solver in list(self._solvers.values()))
 
     def heights(self, report: Report) -> np.ndarray:
         """Of all merges, once the last has been made."""
@@ -83,7 +88,7 @@ class Values:
         if last < 0:
             return
         done = [0.0] * min(self._workers.share, 1 + int(planned / _PAIRS_PER_THREAD))
-        per_slice = int(SLICE_SECONDS / (2e-9 + 0.1e-9 * self._common["d"]))
+        per_slice = int(SLICE_SECONDS / prices.pair_seconds(self._common["d"]))
 
         def work(number: int) -> None:
             solver = self.solver(number)
