@@ -136,7 +136,7 @@ def _fill(source: Any, cells: Any, n: int, top: int, bottom: int) -> None:
 @helper
 def _finish(work: np.ndarray, rule: Rule, weights: int, Z: np.ndarray) -> bool:
     n, (function, method, sided) = len(Z) + 1, rule
-    if not _mirror(_first_cell(work), n):
+    if not _close_rows(_first_cell(work), n):
         return False
     task = stack_cells(_TASK_WORDS, np.intp)
     task[0], task[1], task[2] = address(_first_cell(work)), n, method
@@ -146,27 +146,37 @@ def _finish(work: np.ndarray, rule: Rule, weights: int, Z: np.ndarray) -> bool:
 
 
 @inline
-def _mirror(cells: Any, n: int) -> bool:
-    """Complete the matrix from its upper triangle, and say whether all of that is in range."""
-    stride, outside = square_stride(n), filled(0.0)
+def _close_rows(cells: Any, n: int) -> bool:
+    """Set the diagonal and the spare cells, and say whether every distance is in range."""
+    outside = filled(0.0)
+    # Leftovers in the spare row and lanes could be subnormal, which is slow.
+    for j in range(0, n, LANES):
+        store(cells, n * square_stride(n) + j, 0.0)
+    for i in range(n):
+        row = shifted(cells, i * square_stride(n))
+        store(row, n, 0.0)
+        row[i] = math.inf
+        for j in range(i + 1, n, LANES):
+            outside = select(abs(load(row, j)) < _LARGEST, outside, 1.0)
+    return total(outside) == 0
+
+
+@helper
+def _mirror(table: square.Square) -> None:
+    cells, n, stride = table.cells, len(table.heights) + 1, table.stride
     for top in range(0, n, 2 * BAND):  # a cache line of each column
         bottom = min(top + 2 * BAND, n)
         for i in range(top, bottom):
-            row = shifted(cells, i * stride)
-            store(row, n, 0.0)  # leftovers in spare lanes could be subnormal, which is slow
-            for j in range(i + 1, n, LANES):
-                outside = select(abs(load(row, j)) < _LARGEST, outside, 1.0)
             for j in range(top, i):
-                row[j] = cells[j * stride + i]
-            row[i] = math.inf
+                cells[i * stride + j] = cells[j * stride + i]
         for j in range(bottom, n, BAND):
             for i in (top, top + BAND):
                 transpose(shifted(cells, i * stride + j), shifted(cells, j * stride + i), stride)
-    return total(outside) == 0
 
 
 def _by_prim(task: Any) -> None:
     table = _open(task)
+    _mirror(table)
     table.state[0].squeeze_at = task.n - 1
     spanning.advance(table, spanning.make_spanning(), task.n)
     _close(task, table, _by_height(table.heights))
@@ -174,11 +184,12 @@ def _by_prim(task: Any) -> None:
 
 def _by_chain(task: Any) -> None:
     table, state = _open(task), chain.make_chain(task.n)
+    _mirror(table)
     while table.state[0].merges < task.n - 1:
         chain.advance(table, state, 2**62)
         live, places = _live_columns(table)
         chain.renumber(table, state, live, places)
-        square.squeeze(table, live)
+        square.squeeze(table, live, False)
     _close(task, table, _by_height(table.heights))
 
 
@@ -192,7 +203,7 @@ def _by_heap(task: Any) -> None:
         generic.advance(table, state, 2**62)
         live, places = _live_columns(table)
         generic.renumber(table, state, live, places)
-        square.squeeze(table, live)
+        square.squeeze(table, live, True)
     _close(task, table, _counting(task.n - 1))
 
 
@@ -218,7 +229,7 @@ def _weigh(table: square.Square, weights: Any) -> None:
         size[i] = weights[i]
     for i in range(n):
         row = shifted(table.cells, i * table.stride)
-        for j in range(0, n, LANES):
+        for j in range(i + 1, n, LANES):
             store(row, j, start(table.method, load(row, j), size[i], load(size, j)))
 
 

@@ -1,6 +1,7 @@
 """The working distances as a whole symmetric matrix, for inputs whose matrix stays in cache.
 
 There a column is cheap to write, so every row is always up to date and a step has no set-up.
+The engine that keeps bounds only ever searches to the right, so for it the upper half is enough.
 Distances must be so small that no update overflows; nothing here looks for a fault.
 """
 
@@ -13,11 +14,12 @@ import numpy as np
 
 from .jit import allocating, helper, inline
 from .layout import square_stride
-from .machine import lowest_bit, shifted
+from .machine import lowest_bit, shifted, stack_cells
+from .means.clusters import unsigned
 from .source import DEAD, POINT
 from .sweep import NOWHERE
 from .table import record_merge
-from .vector import LANES, bits, filled, lanes_of, load, select, smallest, store, update
+from .vector import LANES, bits, filled, gather, lanes_of, load, select, smallest, store, update
 
 _LIVE_SHARE, _NARROW = 0.66, 48
 _STATE = np.dtype([(name, np.int64) for name in ("merges", "lowest", "squeeze_at", "columns")])
@@ -88,12 +90,12 @@ def _resize(square: Square, count: int) -> None:
 
 
 @helper
-def squeeze(square: Square, live: np.ndarray) -> None:
+def squeeze(square: Square, live: np.ndarray, upper: bool) -> None:
     """Keep only the given ascending columns."""
     for i in range(len(live)):
         x = live[i]
         old, new = _row(square, x), _row(square, i)
-        for j in range(len(live)):
+        for j in range(unsigned(i * upper), unsigned(len(live))):
             new[j] = old[live[j]]
         square.born[i], square.row[i] = square.born[x], square.row[x]
         square.size[i], square.bound[i] = square.size[x], square.bound[x]
@@ -107,7 +109,7 @@ def may_continue(square: Square) -> bool:
 
 @inline
 def entry(square: Square, x: int, j: int) -> float:
-    return _row(square, x)[j]
+    return _row(square, min(x, j))[max(x, j)]
 
 
 @inline
@@ -134,21 +136,27 @@ def nearest(square: Square, x: int, first: int) -> tuple[float, int]:
 
 @inline
 def merge(square: Square, x: int, y: int, height: float, with_bounds: bool) -> tuple[float, int]:
-    s, size, row_x, row_y = square.state[0], square.size, _row(square, x), _row(square, y)
+    s, size, row_y = square.state[0], square.size, _row(square, y)
     method, nx, ny = square.method, size[x], size[y]
     record_merge(square, x, y, height)
     _bury(square, x)
     while square.born[s.lowest] == DEAD:
         s.lowest += 1
     column, starts = shifted(square.cells, y), shifted(square.start, 0)
+    lanes = stack_cells(LANES, np.float64)
     for j in range(s.lowest & -LANES, s.columns, LANES):
-        merged = update(method, load(row_x, j), load(row_y, j), height, nx, ny, load(size, j))
-        store(row_y, j, merged)
+        a, b = _read(square, x, j, with_bounds), _read(square, y, j, with_bounds)
+        merged = update(method, a, b, height, nx, ny, load(size, j))
+        if not with_bounds or j + LANES > y:
+            store(row_y, j, merged)
+        if with_bounds and j >= y:
+            continue
         if with_bounds:
             square.improved[j // LANES] = bits(_seen(square, merged, j) < load(square.bound, j))
         # The column is written here, while the next roots are under way.
+        store(lanes, 0, merged)
         for lane in range(LANES):
-            column[starts[j + lane]] = row_y[j + lane]
+            column[starts[j + lane]] = lanes[lane]
     size[y], square.born[y] = nx + ny, s.merges
     row_y[y] = math.inf
     return nearest(square, y, y) if with_bounds else (math.inf, NOWHERE)
@@ -173,6 +181,17 @@ def absorb(square: Square, x: int) -> tuple[float, int]:
 @inline
 def _row(square: Square, x: int) -> Any:
     return shifted(square.cells, x * square.stride)
+
+
+@inline
+def _read(square: Square, x: int, j: int, upper: bool) -> Any:
+    """The distances from x to the vector of columns at j."""
+    if not upper or j >= x:
+        return load(_row(square, x), j)
+    left = gather(shifted(square.cells, x), shifted(square.start, j))
+    if j + LANES <= x:
+        return left
+    return select(lanes_of(-1 << x - j), load(_row(square, x), j), left)
 
 
 @inline

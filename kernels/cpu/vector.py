@@ -128,6 +128,22 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def gather(_: Any, cells: Any, indices: Any) -> Any:
+    """`cells[indices[lane]]` in each lane, given two pointers."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_constant_undef(signature.return_type)
+        for lane in map(INT64, range(LANES)):
+            index = builder.load(builder.gep(args[1], [lane]))
+            vector = builder.insert_element(
+                vector, builder.load(builder.gep(args[0], [index])), lane
+            )
+        return vector
+
+    return Vector(cells.dtype)(cells, indices), build
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         (value,) = _as(Vector(array.dtype), context, builder, [vector], args[2:])
