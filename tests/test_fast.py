@@ -14,7 +14,7 @@ from scipy.cluster import hierarchy
 import gpu_hclust as gh
 from gpu_hclust import _planning, backends
 from gpu_hclust._inputs import linkage_job
-from gpu_hclust.backends.cpu import means
+from gpu_hclust.backends.cpu import means, small
 from gpu_hclust.backends.cpu.means import engines, searchers
 from gpu_hclust.backends.means import boruvka, rounds
 from tests.datasets import SAMPLES, blobs
@@ -43,6 +43,7 @@ def space(request, monkeypatch):
     def on_means(job, names):
         return (p for p in backends.get("cpu").plans(job) if p.algorithm in means.RELAXED.values())
 
+    monkeypatch.setattr(small, "is_sure", lambda backend: False)
     monkeypatch.setattr(_planning, "_candidates", on_means)
     for name in ("SURELY_TREE", "SURELY_PRODUCTS"):
         monkeypatch.setattr(engines, name, math.inf if request.param == "tree" else 0)

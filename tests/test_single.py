@@ -17,7 +17,7 @@ from sklearn import cluster
 import gpu_hclust as gh
 from gpu_hclust import _planning, backends
 from gpu_hclust._inputs import linkage_job
-from gpu_hclust.backends.cpu import means, sequential
+from gpu_hclust.backends.cpu import means, sequential, small
 from gpu_hclust.backends.cpu.means import engines, matching, prices
 from gpu_hclust.backends.means import boruvka
 from gpu_hclust.kernels.cpu.means import lengths
@@ -44,6 +44,7 @@ def chosen(monkeypatch):
     def matching_plans(job, names):
         return (p for p in backends.get("cpu").plans(job) if p.algorithm == means.MATCHING)
 
+    monkeypatch.setattr(small, "is_sure", lambda backend: False)
     monkeypatch.setattr(_planning, "_candidates", matching_plans)
 
 

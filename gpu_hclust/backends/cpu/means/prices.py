@@ -15,6 +15,7 @@ POINT_LIST = 5
 _CALL_SECONDS = 1e-3
 _POINT_SECONDS = 4.5e-7  # all that single linkage does for a point, besides searching
 _WAVES_SECONDS = 12e-3  # Python's part in its passes of products
+_HOPE = 0.5  # past a few columns, even normal data takes only this share of a tree's worst case
 _MARGIN = 1.3  # the work depends on the data, and a near tie should go to the default engine
 # By method: the tree searches per point, as multiples of a first search for one neighbour.
 _SEARCHES = {"ward": 6.0, "average": 5.0, "centroid": 6.0, "median": 6.0}
@@ -89,7 +90,7 @@ def products_seconds(method: str, n: int, d: int) -> float:
 
 
 def core_seconds(job: Job) -> float:
-    """For data that fills all its dimensions, on which a tree prunes least."""
+    """For data without clusters, on which a tree prunes least."""
     assert job.method
     assert job.distance
     n, d, method = job.n, job.d, job.method.name
@@ -99,7 +100,9 @@ def core_seconds(job: Job) -> float:
     by_products = _MARGIN * products_seconds(method, n, d)
     if d <= SURELY_TREE:
         return _CALL_SECONDS + by_tree
-    return _CALL_SECONDS + (by_products if d > SURELY_PRODUCTS else min(by_tree, by_products))
+    return _CALL_SECONDS + (
+        by_products if d > SURELY_PRODUCTS else min(_HOPE * by_tree, by_products)
+    )
 
 
 def _single_seconds(n: int, d: int, only_tree: bool) -> float:
