@@ -107,6 +107,13 @@ def test_equal_rows_do_not_count_as_dear_ties(name, side):
 
 
 @pytest.mark.parametrize("name", METHODS)
+def test_tight_clumps_far_apart_do_not_count_as_dear_ties(name):
+    X = blobs(1500, 2) + 1e9 * grid(1500, 1, 2)
+    _, heights = engine.merges(job_for(X, name), True, lambda done: None)
+    np.testing.assert_array_equal(np.sort(heights), np.sort(hierarchy.linkage(X, name)[:, 2]))
+
+
+@pytest.mark.parametrize("name", METHODS)
 def test_overflow_is_refused(name):
     with pytest.raises(NonFiniteDistance):
         linkage(blobs(50, 2) * 1e160, name)

@@ -1,6 +1,6 @@
-"""Find the means that may lie near one of them, by a pass over all in float32.
+"""Find the means that may lie near one of them, by a pass over all, in float32 if that will do.
 
-float32 only ever rules a mean out. Columns keep the order of the clusters' numbers.
+A pass only ever rules a mean out. Columns keep the order of the clusters' numbers.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..jit import helper, inline, kernel
 from ..machine import aligned, lowest_bit, shifted
-from ..means.clusters import NOBODY
+from ..means.clusters import NOBODY, squared_gap
 from ..vector import LANES, bits, lanes_of, load, multiply_add, select, smallest, zeros_like
 
 #: The columns that are tested at once.
@@ -22,9 +22,19 @@ LOOK_PAIRS = 16
 _GUESSED = 512
 _LIVE_SHARE = 0.8  # below this, the columns are squeezed
 _ROUNDING = 2.0**-24
-_HUGE, _UNDERFLOW = 1e37, 1e-30
+_HUGE = 1e37
+_PROBES, _MOST_BLURRED = 16, 0.01
 _TOP_EXPONENT = 40  # of the coordinates: their squares times a size still fit float32
-STATE = np.dtype([("columns", "i8"), ("live", "i8"), ("zoom", "f8")], align=True)
+STATE = np.dtype(
+    [
+        ("columns", "i8"),
+        ("live", "i8"),
+        ("zoom", "f8"),
+        ("blur", "f8"),  # how far a gap can be off, as a share of a mean's norm
+        ("underflow", "f8"),
+    ],
+    align=True,
+)
 
 
 class Scan(NamedTuple):
@@ -36,19 +46,34 @@ class Scan(NamedTuple):
 
 
 def make_scan(means: np.ndarray, weight: float) -> Scan:
+    """In float64 where float32 runs many means together, as in tight clumps that lie far apart."""
     (n, d), exponent = means.shape, math.frexp(max(means.max(), -means.min()))[1]
-    state = np.array([(n, n, 2.0 ** min(_TOP_EXPONENT - exponent, 400))], STATE)
-    runs, ids = aligned((n // RUN + 1, d + 1, RUN), np.float32), np.arange(n, dtype=np.int32)
-    runs[-1, :d], runs[:, d] = math.inf, weight
-    scan = Scan(state, runs, ids, ids.copy())
-    _place_all(scan, means)
+    zoom, ids = 2.0 ** min(_TOP_EXPONENT - exponent, 400), np.arange(n, dtype=np.int32)
+    # Both blurs also cover the rounding that a mean can gather over n merges.
+    for dtype, *errors in (np.float32, 4 * _ROUNDING, 1e-30), (float, 2.0**-50 * (n + 4), 1e-290):
+        runs = aligned((n // RUN + 1, d + 1, RUN), dtype)
+        runs[-1, :d], runs[:, d] = math.inf, weight
+        scan = Scan(np.array([(n, n, zoom, *errors)], STATE), runs, ids, ids.copy())
+        if _place_all(scan, means) < _PROBES * (RUN + _MOST_BLURRED * n):
+            break
     return scan
 
 
 @kernel
-def _place_all(scan: Scan, means: np.ndarray) -> None:
-    for i in range(len(means)):
+def _place_all(scan: Scan, means: np.ndarray) -> int:
+    """Returns how many other means a few probes cannot tell from their own."""
+    n, blurred = len(means), 0
+    for i in range(n):
         place(scan, means, i)
+    for i in range(0, n, 1 + n // _PROBES):
+        test, first = window(scan, norm_of(means, i), 0.0, 0.0, 0.0), 0
+        while first < n:
+            lo, hits = next_near(scan, i, first, n, test)
+            while hits:
+                blurred += squared_gap(means, i, lo + lowest_bit(hits)) > 0
+                hits &= hits - 1
+            first = lo + RUN
+    return blurred
 
 
 @inline
@@ -93,17 +118,17 @@ def scan_pairs(scan: Scan) -> float:
 
 @inline
 def window(scan: Scan, norm: float, scale: float, shift: float, typical: float) -> Any:
-    """Widen the test `gap² <= scale·weight + shift` for float32, about a mean of the given norm.
+    """Widen the test `gap² <= scale·weight + shift` for rounding, about a mean of the given norm.
 
     Rounding the means moves a gap by a blur, and (gap + blur)² <= (1 + e)·gap² + (1 + 1/e)·blur²
     for any e. The one chosen is best for a `typical` gap. `scale` must be in the scan's units.
     """
     zoom, d = scan.state[0].zoom, scan.runs.shape[1]
-    blur = 4 * _ROUNDING * norm
+    blur = scan.state[0].blur * norm
     e = _ROUNDING + min(blur / (typical + 1e-300), 2.0**-6)
     sums = 1 + 4 * _ROUNDING * (d + 8)
-    shift = ((1 + e) * shift + (1 + 1 / e) * blur * blur) * zoom * zoom + _UNDERFLOW
-    return np.float32(min((1 + e) * sums * scale, _HUGE)), np.float32(min(sums * shift, _HUGE))
+    shift = ((1 + e) * shift + (1 + 1 / e) * blur * blur) * zoom * zoom
+    return min((1 + e) * sums * scale, _HUGE), min(sums * shift + scan.state[0].underflow, _HUGE)
 
 
 @inline

@@ -26,11 +26,12 @@ def scan_seconds(d: int) -> float:
 
 
 def tree_may_win(n: int, d: int) -> bool:
-    return d <= of_means.SURELY_PRODUCTS and tree_wins(n, d, 8 * of_means.visit_seconds(d))
+    return d <= of_means.SURELY_PRODUCTS and tree_wins(n, d, 5 * of_means.visit_seconds(d))
 
 
 def tree_wins(n: int, d: int, search_seconds: float) -> bool:
-    return _TREE_ROW_SECONDS / _SEARCHES + search_seconds < n / 2 * scan_seconds(d)
+    """The chain's searches take about twice as long as the trial ones, among points."""
+    return _TREE_ROW_SECONDS / _SEARCHES + 2 * search_seconds < n / 2 * scan_seconds(d)
 
 
 def seconds(job: Job, threads: int) -> float:
@@ -42,7 +43,7 @@ def seconds(job: Job, threads: int) -> float:
         searches = 1.5 + share + 1.25 * d / (d + 20)
         share += (1 - share) * min(0.5, d / 40)
     elif tree_may_win(n, d):
-        search = min(search, of_means.worst_search_seconds(n, d))
+        search = min(search, 2 * of_means.worst_search_seconds(n, d))
     heights = job.pairs * (costs.seconds_per_distance(job) + _UPDATE_SECONDS[job.method.name])
     return _CALL_SECONDS + n * (_ROW_SECONDS + searches * search) + heights * share
 
@@ -56,4 +57,4 @@ def host_bytes(job: Job, threads: int) -> int:
     n, d = job.n, job.d
     blocks = 8 * BLOCK_CELLS * (most_blocks(n) + SHARED_PER_THREAD)
     per_thread = blocks + 4096 * d + _BYTES_PER_ROW_AND_THREAD * n + 30_000
-    return of_means.host_bytes(job, 1) + n * (28 * d + _BYTES_PER_ROW) + threads * per_thread
+    return of_means.host_bytes(job, 1) + n * (36 * d + _BYTES_PER_ROW) + threads * per_thread
