@@ -21,10 +21,10 @@ from ._progress import Progress, ProgressLike
 from ._resources import free_host_bytes
 from .backends.cpu.workers import thread_limit
 
-# Work is counted in pairs of rows, at about 10 ns each.
-_SMALL_WORK = 40_000
+# Work is counted in pairs of rows, a few nanoseconds each.
+_LEAST_WORK, _SMALL_WORK, _BRIEF_WORK = 4_000, 20_000, 100_000
 _WORK_PER_BATCH = 400_000  # hides joblib's cost per task
-_WORK_WORTH_THREADS = 4_000_000  # joblib looks for results only every 10 ms
+_WORK_WORTH_THREADS = 8_000_000  # joblib looks for results only every 10 ms
 _WORK_THAT_ALWAYS_FITS = 2_000_000
 _WORK_WORTH_COMPILING = 20_000_000  # takes SciPy as long as numba takes to start
 
@@ -36,6 +36,7 @@ class _Item(NamedTuple):
     key: Any
     y: Any
     weights: Any
+    work: int
 
 
 @overload
@@ -85,24 +86,31 @@ def linkage_many(
     >>> trees["south"][:, 2]
     array([2., 5.])
     """
-    import joblib
-
     if not isinstance(inputs, Iterable) or not isinstance(sample_weight, Iterable | None):
         raise TypeError("inputs, and sample_weight if given, must hold one entry for each tree.")
     count = len(inputs) if isinstance(inputs, Sized) else None
     n_jobs, config = _share_out(n_jobs, inputs)
     call = _Call(uuid.uuid4(), config, count or 1, {"method": method, "metric": metric, **options})
-    tasks = (joblib.delayed(call.run)(batch) for batch in _batches(_items(inputs, sample_weight)))
+    batches = _batches(_items(inputs, sample_weight))
     found: dict[Any, np.ndarray] = {}
     with Progress(progress, f"{method} linkage") as report:
         try:
-            for trees in joblib.Parallel(n_jobs, prefer="threads", return_as="generator")(tasks):
+            for trees in _results(call, batches, n_jobs):
                 found.update(trees)
                 report(len(found) / count if count else 0.0)
         except BaseException:
             _abandoned.add(call.token)
             raise
     return found if isinstance(inputs, Mapping) else list(found.values())
+
+
+def _results(call: _Call, batches: Iterator[list[_Item]], n_jobs: int) -> Iterator[dict]:
+    import joblib
+
+    if n_jobs == 1:  # joblib would do the same, after a set-up that outlasts a small tree
+        return map(call.run, batches)
+    tasks = map(joblib.delayed(call.run), batches)
+    return joblib.Parallel(n_jobs, prefer="threads", return_as="generator")(tasks)
 
 
 def _share_out(n_jobs: int | None, inputs: Any) -> tuple[int, Config]:
@@ -141,15 +149,19 @@ class _Call:
     options: dict[str, Any]
 
     def run(self, batch: list[_Item]) -> dict[Any, np.ndarray]:
+        self._stop_if_abandoned(0.0)
         with config_context(**self.config):
-            if self.count * _work(batch[0].y) > _WORK_WORTH_COMPILING:
+            if self.count * batch[0].work > _WORK_WORTH_COMPILING:
                 # The planner sees one input at a time. Once numba has started, it will choose it.
                 importlib.import_module(".kernels.cpu.jit", __package__)
             return {item.key: self._tree(item) for item in batch}
 
     def _tree(self, item: _Item) -> np.ndarray:
-        options = self.options | {"sample_weight": item.weights}
         try:
+            if item.work <= _BRIEF_WORK and self._is_plain:
+                # It needs no turn and no watching, which leaves `linkage` its shortest way.
+                return linkage(item.y, sample_weight=item.weights, progress=False, **self.options)
+            options = self.options | {"sample_weight": item.weights}
             with _turnstile.admit(self._bytes(item.y, options), self.config["memory_limit"]):
                 self._stop_if_abandoned(0.0)
                 return linkage(item.y, progress=self._stop_if_abandoned, **options)
@@ -159,6 +171,10 @@ class _Call:
             else:
                 error.add_note(f"It was raised for inputs[{item.key!r}].")
             raise
+
+    @property
+    def _is_plain(self) -> bool:
+        return self.config["memory_limit"] is None and isinstance(self.options["metric"], str)
 
     def _bytes(self, y: Any, options: dict[str, Any]) -> int:
         if self.config["memory_limit"] is None and _work(y) <= _WORK_THAT_ALWAYS_FITS:
@@ -202,20 +218,24 @@ def _items(inputs: Any, weights: Any) -> Iterator[_Item]:
     if isinstance(inputs, Mapping):
         if weights is not None and not all(key in weights for key in inputs):
             raise ValueError("sample_weight must have an entry, or None, for each key of inputs.")
-        return (_Item(k, y, None if weights is None else weights[k]) for k, y in inputs.items())
+        return (_item(k, y, None if weights is None else weights[k]) for k, y in inputs.items())
     if weights is None:
-        return (_Item(k, y, None) for k, y in enumerate(inputs))
+        return (_item(k, y, None) for k, y in enumerate(inputs))
     weights = list(weights)
     if isinstance(inputs, Sized) and len(weights) != len(inputs):
         raise ValueError(f"There are {len(inputs)} inputs, but weights for {len(weights)}.")
-    return (_Item(k, y, w) for k, (y, w) in enumerate(zip(inputs, weights, strict=True)))
+    return (_item(k, y, w) for k, (y, w) in enumerate(zip(inputs, weights, strict=True)))
+
+
+def _item(key: Any, y: Any, weights: Any) -> _Item:
+    return _Item(key, y, weights, _work(y))
 
 
 def _batches(items: Iterator[_Item]) -> Iterator[list[_Item]]:
     batch, work = [], 0
     for item in items:
         batch.append(item)
-        work += max(_work(item.y), _SMALL_WORK)
+        work += max(item.work, _LEAST_WORK)
         if work >= _WORK_PER_BATCH:
             yield batch
             batch, work = [], 0
