@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import itertools
 import re
 import sys
 import time
@@ -16,12 +15,9 @@ import matplotlib
 import numpy as np
 
 from . import measure, report
-from .inputs import Call
-from .peers.contenders import SelfTimed
-from .sweep import SIZES, WIDTHS
+from .sweep import SIZES, WIDTHS, ratio, seconds
 from .tool_cases import CASES, TREES, Case
 
-_ENOUGH_SECONDS, _REPEATS = 0.15, 25
 # By the power of n in a job's time: the most rows times columns that a run has time for, and the
 # size from which growth is measured.
 _MOST_CELLS = {0: 4e6, 1: 4e6, 2: 4e6, 3: 2e3}
@@ -29,21 +25,6 @@ _GROWN_FROM = {0: 2000, 1: 20_000, 2: 1000, 3: 200}
 _GROWN_KIND, _LEAST_BYTES, _TOY_ROWS = 3, 1e6, 30
 _STEP = 5  # the most by which a peer's rows grow on the way to a size
 _CELLS_TO_WARM = 1e4  # larger inputs find the kernels loaded, or hardly notice
-
-
-def seconds(calls: Sequence[Call]) -> list[float]:
-    """Each call's median time. They take turns, so that a busy spell slows all alike."""
-    times: list[list[float]] = [[] for _ in calls]
-    spent = [0.0] * len(calls)
-    for _, (k, call) in itertools.product(range(_REPEATS), enumerate(calls)):
-        if spent[k] < _ENOUGH_SECONDS:
-            start = time.perf_counter()
-            result = call()
-            elapsed = time.perf_counter() - start
-            times[k].append(result.seconds if isinstance(result, SelfTimed) else elapsed)
-            spent[k] += elapsed
-            del result
-    return [float(np.median(taken)) for taken in times]
 
 
 class Series:
@@ -65,12 +46,12 @@ class Series:
             return report.duration(seconds([ours])[0])
         if not self._reaches(n):
             scaled = self._seconds * (n / self._rows) ** min(2, self.case.time)
-            return _ratio(scaled / seconds([ours])[0], "~")
+            return ratio(scaled / seconds([ours])[0], "~")
         if not self._rows and self.case.peer != "R":
             peers[0]()
         mine, self._seconds = seconds([ours, *peers])
         self._rows = n
-        return _ratio(self._seconds / mine, "")
+        return ratio(self._seconds / mine)
 
     def _reaches(self, n: int) -> bool:
         """Time the peer on more and more rows, and say whether n of them are within the limit."""
@@ -84,11 +65,6 @@ class Series:
             self._rows = int(factor * self._rows)
             (self._seconds,) = seconds(self.case.prepare(self._rows, self.kind)[1:])
         return True
-
-
-def _ratio(ratio: float, mark: str) -> str:
-    text = f"{mark}{ratio:,.0f}" if ratio >= 10 else f"{mark}{ratio:.1f}"
-    return text if ratio >= 1 else f"**{mark}{ratio:.2f}**"
 
 
 def growth(case: Case, n: int) -> list[str]:

@@ -58,7 +58,7 @@ class Case(NamedTuple):
         return self.calls(*_tree(n, kind)) if self.on_trees else self.calls(_rows(n, kind))
 
 
-def _rows(n: int, d: int) -> Any:
+def _rows(n: int, d: int) -> np.ndarray:
     return sweep.rows("euclidean", n, d)
 
 

@@ -6,13 +6,14 @@ import functools
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from . import _express
 from ._inputs import pdist_job
 from ._linkage import pdist
 
@@ -131,7 +132,11 @@ def _switch(module: ModuleType, theirs: Function, ours: Function) -> Function:
 def _pdist(
     theirs: Function, X: Any, metric: Any = "euclidean", *, out: Any = None, **params: Any
 ) -> Any:
-    """SciPy keeps what is small or unusual, and words its own errors."""
+    """SciPy keeps what is unusual or not worth a plan, and words its own errors."""
+    if out is None and not params and type(X) is np.ndarray and _is_real(X):
+        with suppress(ValueError):
+            if (found := _express.attempt(_express.PDIST, X, "", metric, None)) is not None:
+                return found
     if out is None and isinstance(metric, str) and _is_large(rows := np.asarray(X)):
         try:
             pdist_job(rows, metric, params)
@@ -142,10 +147,14 @@ def _pdist(
     return theirs(X, metric, out=out, **params)
 
 
+def _is_real(rows: np.ndarray) -> bool:
+    """SciPy gives long doubles for long doubles."""
+    return rows.ndim == 2 and rows.dtype.kind in "biuf" and rows.itemsize <= 8
+
+
 def _is_large(rows: np.ndarray) -> bool:
-    real = rows.dtype.kind in "biuf" and rows.dtype.itemsize <= 8
     # Each pair costs SciPy about two terms more than it has columns.
-    return real and rows.ndim == 2 and len(rows) ** 2 * (rows.shape[1] + 2) > 2 * _FEW_TERMS
+    return _is_real(rows) and len(rows) ** 2 * (rows.shape[1] + 2) > 2 * _FEW_TERMS
 
 
 def _linkage_tree(

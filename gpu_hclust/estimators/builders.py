@@ -12,6 +12,7 @@ from sklearn.cluster import linkage_tree
 
 from .._inputs import linkage_job
 from .._linkage import build
+from .._linkage import linkage as plain_linkage
 from .._originals import original
 from .._planning import choose
 from ..trees.tree import check_tree
@@ -48,6 +49,11 @@ def free_tree(
             "Cosine affinity cannot be used when X contains zero vectors, as row "
             f"{X.any(axis=1).argmin()} is."
         )
+    if not (by_prim and match_scipy and metric in _SAME_IN_SKLEARN):
+        options: dict[str, Any] = {"metric_params": params, "sample_weight": weights}
+        return plain_linkage(
+            X, linkage, metric, backend=backend, match_scipy=match_scipy, **options
+        )
     job = linkage_job(
         X,
         linkage,
@@ -58,14 +64,12 @@ def free_tree(
         sample_weight=weights,
     )
     plan = choose(job, backend)
-    if by_prim and match_scipy and metric in _SAME_IN_SKLEARN:
-        # scikit-learn does not notice when distances overflow.
-        if plan.backend == "scipy" and max(float(X.max()), -float(X.min())) < _NO_OVERFLOW:
-            return _sklearn_single(X, metric)
-        plan = choose(job, "cpu") if plan.backend == "scipy" else plan
-        assert job.method
-        job = replace(job, method=replace(job.method, sided=True))
-    return build(job, plan, None)
+    # scikit-learn does not notice when distances overflow.
+    if plan.backend == "scipy" and max(float(X.max()), -float(X.min())) < _NO_OVERFLOW:
+        return _sklearn_single(X, metric)
+    plan = choose(job, "cpu") if plan.backend == "scipy" else plan
+    assert job.method
+    return build(replace(job, method=replace(job.method, sided=True)), plan, None)
 
 
 def as_linkage(children: np.ndarray, distances: np.ndarray) -> np.ndarray:

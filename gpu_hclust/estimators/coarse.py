@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -204,5 +205,6 @@ def _centres(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
     )
     origin = rows.mean(axis=0)  # k-means expands the squares, which cancel far from the origin
     rows -= origin
-    with threadpool_limits(get_config()["threads"]):
+    threads = get_config()["threads"]  # even setting no limit would search every loaded library
+    with threadpool_limits(threads) if threads else nullcontext():
         return kmeans.fit(rows).cluster_centers_ + origin

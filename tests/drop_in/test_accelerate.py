@@ -129,3 +129,14 @@ def test_seaborns_clustermap(calls, monkeypatch):
         assert orders(grid(80, 6)) == expected
         assert calls == ["linkage"] * 2
         assert sorted(orders(np.ones((1200, 3)))[0]) == list(range(1200))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "jaccard", "seuclidean"])
+def test_tiny_distances_are_scipys(metric):
+    X = np.array([[0, 0], [1, np.nan], [3, 2], [1, 5]])
+    with gh.config_context(backend="cpu"), gh.accelerate():
+        found = distance.pdist(X, metric)
+        assert distance.pdist(X.astype(np.longdouble)).dtype == np.longdouble
+        with pytest.raises(ValueError, match="number of observations"):
+            distance.pdist(np.eye(2, 3), "mahalanobis")
+    assert np.array_equal(found, distance.pdist(X, metric), equal_nan=True)
