@@ -25,7 +25,7 @@ class Net(NamedTuple):
     forest: Forest
     known: np.ndarray  # by point: its outgoing edges of lower cost are in `edges` already
     edges: np.ndarray
-    caught: np.ndarray  # a count of edges; those past the room for them were dropped
+    caught: np.ndarray  # a count of edges; if it exceeds the room, some were dropped
 
 
 Sink = Shortlists | Net
@@ -87,7 +87,7 @@ def _catch(net: Net, i: int, j: int, key: float) -> None:
     if key < _limit(net, i) and _is_new(net, i, j, key) and (i < j or key >= _limit(net, j)):
         count = shifted(net.caught, 0)
         place = load_acquire(count)
-        while not swap_if(count, place, place + 1):
+        while place <= len(net.edges) and not swap_if(count, place, place + 1):
             place = load_acquire(count)
         _note(net, place, i, j)
 
