@@ -126,6 +126,7 @@ def main(arguments: list[str] | None = None) -> int:
         cases = with_a_matrix(Catalogue(given_files(options), options.toy))
         # On small inputs the time goes into the call, not into the distances.
         cases = [case for case in cases if case.task.n > 1000 and options.cases.search(case.name)]
+        cases = [case for case in cases if case.task.method != "single"]  # it skips most pairs
         rates = measure_rates(1e-3 if options.toy else 1.0)
         rows = [row for _, row in sorted((_row(case, rates) for case in cases), reverse=True)]
         print(text := f"{report.table(_HEADER, rows)}\n\n{_describe(rates)}")

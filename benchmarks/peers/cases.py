@@ -68,7 +68,7 @@ class Catalogue(NamedTuple):
 def with_a_matrix(catalogue: Catalogue) -> Iterator[Case]:
     case = catalogue.linkage
     blobs = {method: Task(method, "blobs", 20_000, 8) for method in METHODS}
-    yield case(blobs["single"], {VECTOR: 2}, SCIPY, MST)
+    yield case(blobs["single"], {VECTOR: 2, MST: 2}, SCIPY)
     yield case(blobs["complete"], {FASTCLUSTER: 5})
     yield case(blobs["average"], {FASTCLUSTER: 5}, SCIPY)
     yield case(blobs["weighted"], {FASTCLUSTER: 5})
@@ -88,6 +88,10 @@ def with_a_matrix(catalogue: Catalogue) -> Iterator[Case]:
 def without_a_matrix(catalogue: Catalogue) -> Iterator[Case]:
     case = catalogue.linkage
     yield case(Task("ward", "blobs", 100_000, 8), {}, most_bytes=500e6)
+    yield case(Task("centroid", "blobs", 50_000, 3), {VECTOR: 1}, most_bytes=500e6)
+    yield case(Task("single", "blobs", 1_000_000, 2), {MST: 1}, most_bytes=1e9)
+    yield case(Task("single", "blobs", 200_000, 8), {MST: 1}, most_bytes=500e6)
+    yield case(Task("single", "embeddings", 10_000, 384, "cosine"), {FASTCLUSTER: 8})
     for method, metric in (("ward", "euclidean"), ("average", "cosine")):
         task = _fast(method, "embeddings", 20_000, 384, metric)
         yield case(task, {FASTCLUSTER: 15}, most_bytes=600e6)
