@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 
 from ..jit import helper, inline
-from ..machine import stack_cells
+from ..machine import lowest_bit, pointer
+from ..means.clusters import signed
 from .shapes import COLUMNS, ROWS
 from .solver import items_of, node_at, segment_at, step_at
-
-_PLACE_BITS = 8
-_QUEUE = COLUMNS + 1
 
 
 @inline
@@ -53,32 +51,37 @@ def take_apart(s: Any, root: int, side: int) -> None:
 @helper
 def undo(s: Any, index: int, side: int) -> bool:
     """Whether a merge is left over. `edge` names it, and is 0 otherwise."""
-    segment, items = segment_at(s, index), items_of(s, index)
-    queue, queued, count = stack_cells(_QUEUE, np.int64), 0, segment.top
-    queue[0], segment.first, made = 0, s.steps_made, s.steps_made
+    segment, items, last = segment_at(s, index), items_of(s, index), 2 * s.n - 1
+    words, groups = pointer(s.words, np.int64), pointer(s.groups, np.int64)
+    segment.first, made, count, group, youngest = s.steps_made, s.steps_made, segment.top, 0, 0
     for place in range(count):
-        queued = _enqueue(queue, queued, items[place], place, s.n)
-    while queued and count < (COLUMNS if side else ROWS):
-        place, step = queue[queued] & (1 << _PLACE_BITS) - 1, step_at(s, made)
-        node = node_at(s, items[place])
-        step.node, step.place, step.height = items[place], place, node.height
+        _mark(s, last - items[place], place)
+    while count:
+        while not groups[group]:
+            group += 1
+        word = group << 6 | lowest_bit(groups[group])
+        age = word << 6 | lowest_bit(words[word])
+        youngest = last - age
+        if youngest < s.n or count == (COLUMNS if side else ROWS):
+            break
+        words[word] &= words[word] - 1
+        groups[group] &= groups[group] - (words[word] == 0)
+        place, node, step = pointer(s.places, np.uint8)[age], node_at(s, youngest), step_at(s, made)
+        step.node, step.place, step.height = youngest, place, node.height
         items[place], items[count] = node.left, node.right
-        queued = _enqueue(queue, queued - 1, node.left, place, s.n)
-        queued = _enqueue(queue, queued, node.right, count, s.n)
+        _mark(s, last - node.left, signed(place))
+        _mark(s, last - node.right, count)
         count, made = count + 1, made + 1
-    segment.bottom, segment.end, segment.edge = count, made, queue[queued] >> _PLACE_BITS
-    s.steps_made = made
-    return queued > 0
+    for place in range(count):
+        words[last - items[place] >> 6] = groups[last - items[place] >> 12] = 0
+    segment.bottom, segment.end, s.steps_made = count, made, made
+    segment.edge = youngest if youngest >= s.n else 0
+    return segment.edge > 0
 
 
 @inline
-def _enqueue(queue: Any, queued: int, node: int, place: int, n: int) -> int:
-    """Keep the merges among the items sorted, from `queue[1]` on."""
-    if node < n:
-        return queued
-    key, at = np.int64(node) << _PLACE_BITS | place, queued
-    while queue[at] > key:
-        queue[at + 1] = queue[at]
-        at -= 1
-    queue[at + 1] = key
-    return queued + 1
+def _mark(s: Any, age: int, place: int) -> None:
+    """Listed nodes are bits in `words`, youngest first, and words in use are bits in `groups`."""
+    pointer(s.words, np.int64)[age >> 6] |= 1 << (age & 63)
+    pointer(s.groups, np.int64)[age >> 12] |= 1 << (age >> 6 & 63)
+    pointer(s.places, np.uint8)[age] = place

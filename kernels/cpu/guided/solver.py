@@ -43,7 +43,7 @@ SOLVER = _record(
     "i8",
     "method n d tame width sharable memo_shift "  # constants
     "advance recall source nodes points tasks shared memo "  # addresses that all threads share
-    "steps segments items cursors frames blocks stack calls "  # addresses of its own arrays
+    "steps segments items words groups places cursors frames blocks stack calls "  # of its own
     "steps_made segments_made frames_open blocks_open calls_open "
     "task piece rows_loaded columns_loaded",
     "planned done spent value",
@@ -57,6 +57,9 @@ def own_arrays(n: int) -> dict[str, np.ndarray]:
         "steps": np.empty(n + 4 * COLUMNS, STEP),
         "segments": np.empty(segments, SEGMENT),
         "items": np.empty((segments, COLUMNS), np.int32),
+        "words": np.zeros(n // 32 + 1, np.int64),
+        "groups": np.zeros(n // 2048 + 1, np.int64),
+        "places": np.empty(2 * n, np.uint8),
         "cursors": np.empty(2 * segments, CURSOR),
         "frames": np.empty(segments, FRAME),
         "stack": np.arange(most_blocks(n)),

@@ -35,7 +35,7 @@ from .solver import (
 
 #: A frame's phases. The block of one `IN_PIECES` is made by several threads; see `tasks`.
 NEW, _FIRST_HALF, _SECOND_HALF, REDOING, IN_PIECES = range(5)
-_NEVER, _SPINS = 2**40, 20_000
+_NEVER, _SPINS = 2**40, 150_000
 _TINY_HEIGHT = 1e-100
 
 
