@@ -90,8 +90,8 @@ def _sift_down(heap: Heap, place: int) -> None:
     keys, columns, column = heap.keys, heap.columns, heap.columns[place]
     while 2 * place + 1 < heap.length[0]:
         child = 2 * place + 1
-        if child + 1 < heap.length[0]:
-            child += precedes(keys, columns[child + 1], columns[child])
+        if child + 1 < heap.length[0] and precedes(keys, columns[child + 1], columns[child]):
+            child += 1
         if not precedes(keys, columns[child], column):
             break
         _put(heap, columns[child], place)
