@@ -24,7 +24,7 @@ _MOST_CELLS = {0: 4e6, 1: 4e6, 2: 4e6, 3: 2e3}
 _GROWN_FROM = {0: 2000, 1: 20_000, 2: 1000, 3: 200}
 _GROWN_KIND, _LEAST_BYTES, _TOY_ROWS = 3, 1e6, 30
 _STEP = 5  # the most by which a peer's rows grow on the way to a size
-_CELLS_TO_WARM = 1e4  # larger inputs find the kernels loaded, or hardly notice
+_WORK_TO_WARM = 3e8  # larger jobs find the kernels loaded, or hardly notice
 
 
 class Series:
@@ -32,39 +32,45 @@ class Series:
 
     def __init__(self, case: Case, kind: Any, limit: float) -> None:
         self.case, self.kind, self.limit = case, kind, limit
-        #: The most rows that the peer has been timed on, and its time.
-        self._rows, self._seconds = 0, 0.0
+        #: The rows that the peer has been timed on, and its times.
+        self._timed: list[tuple[int, float]] = []
 
     def cell(self, n: int) -> str:
-        cells = n * (1 if self.case.on_trees else self.kind)
-        if cells > _MOST_CELLS[self.case.time]:
+        case, columns = self.case, 1 if self.case.on_trees else self.kind
+        if n * columns > _MOST_CELLS[case.time]:
             return "-"
-        ours, *peers = self.case.prepare(n, self.kind)
-        if cells < _CELLS_TO_WARM:
+        ours, *peers = case.prepare(n, self.kind)
+        if n**case.time * columns < _WORK_TO_WARM:
             ours()
-        if not self.case.rivalled:
+        if not case.rivalled:
             return report.duration(seconds([ours])[0])
         if not self._reaches(n):
-            scaled = self._seconds * (n / self._rows) ** min(2, self.case.time)
-            return ratio(scaled / seconds([ours])[0], "~")
-        if not self._rows and self.case.peer != "R":
+            return ratio(self._scaled(n) / seconds([ours])[0], "~")
+        if not self._timed and case.peer != "R":
             peers[0]()
-        mine, self._seconds = seconds([ours, *peers])
-        self._rows = n
-        return ratio(self._seconds / mine)
+        mine, theirs = seconds([ours, *peers])
+        self._timed.append((n, theirs))
+        return ratio(theirs / mine)
 
     def _reaches(self, n: int) -> bool:
         """Time the peer on more and more rows, and say whether n of them are within the limit."""
-        while self._rows and self.case.scales:
+        while self._timed and self.case.scales:
+            rows, taken = self._timed[-1]
             # Some peers grow faster than the job does.
-            factor = min(_STEP, (self.limit / self._seconds) ** (1 / (self.case.time + 0.5)))
-            if factor * self._rows >= n:
+            factor = min(_STEP, (self.limit / taken) ** (1 / (self.case.time + 0.5)))
+            if factor * rows >= n:
                 break
             if factor < 1.5:
                 return False
-            self._rows = int(factor * self._rows)
-            (self._seconds,) = seconds(self.case.prepare(self._rows, self.kind)[1:])
+            rows = int(factor * rows)
+            self._timed.append((rows, seconds(self.case.prepare(rows, self.kind)[1:])[0]))
         return True
+
+    def _scaled(self, n: int) -> float:
+        """The peer's time by the job's power of n. A cubic job is quadratic on a lopsided tree."""
+        (few, quick), (rows, taken) = self._timed[0], self._timed[-1]
+        seen = np.log(taken / quick) / np.log(rows / few) if rows > few else 0
+        return taken * (n / rows) ** min(max(2, seen), self.case.time)
 
 
 def growth(case: Case, n: int) -> list[str]:
@@ -72,11 +78,11 @@ def growth(case: Case, n: int) -> list[str]:
     if case.name.startswith("gpu-hclust"):  # another process's memory is not ours to see
         return ["", ""]
     found = []
-    for size in (10 * n, n):
+    for size in (n, 10 * n):
         call = case.prepare(size, TREES[0] if case.on_trees else _GROWN_KIND)[0]
         call()
         found.append((seconds([call])[0], max(measure.host_bytes(call), _LEAST_BYTES)))
-    factors, needs = np.divide(*found), (10**case.time, 10**case.memory)
+    factors, needs = np.divide(found[1], found[0]), (10**case.time, 10**case.memory)
     return [
         f"{factor:.0f} of {need:,}" if factor <= 2 * need else f"**{factor:.0f} of {need:,}**"
         for factor, need in zip(factors, needs, strict=True)
