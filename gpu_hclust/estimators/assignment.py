@@ -62,6 +62,8 @@ def nearest_by_rows(
 ) -> np.ndarray:
     """By the least, the greatest or the mean distance to a cluster's rows."""
     assert not METHODS[linkage].euclidean
+    if known is not None and known.min() >= 0:
+        return known
     order = np.argsort(labels, kind="stable")
     starts = np.searchsorted(labels[order], np.arange(labels.max() + 1))
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..backends.cpu.workers import thread_limit
+from ..backends.cpu.workers import Workers
 
 #: For some new rows: their numbers, their squared distances, and each row's bound on the error.
 Blocks = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]
@@ -21,7 +22,7 @@ _MOST_ROOTED_COLUMNS = 128  # beyond, the root of float32's error would leave mo
 _FEWEST_FOR_A_TREE, _MOST_TREE_COLUMNS = 500, 8
 _NEIGHBOURS = (2, 32)  # the second round is for rows that repeat
 _CELLS_IN_CACHE, _CELLS_PER_BLOCK, _MOST_CELLS = 1 << 15, 1 << 18, 1 << 22
-_TERMS_PER_BLOCK, _ROWS_PER_QUERY = 1 << 32, 1 << 13  # so that Ctrl-C is seen
+_TERMS_PER_BLOCK, _ROWS_PER_QUERY = 1 << 32, 1 << 11  # so that Ctrl-C is seen
 
 
 @np.errstate(all="ignore")
@@ -65,15 +66,18 @@ def _by_tree(X: np.ndarray, rows: np.ndarray, labels: np.ndarray, found: np.ndar
     from scipy.spatial import KDTree
 
     tree = KDTree(rows, leafsize=24, compact_nodes=False, balanced_tree=False)
-    for count in _NEIGHBOURS:
-        for some in _runs(np.flatnonzero(found < 0), _ROWS_PER_QUERY):
-            workers = thread_limit() if len(some) == _ROWS_PER_QUERY else 1
-            distances, near = tree.query(X[some], count, workers=workers)
-            # A neighbour that is missing, or whose distance overflows, is infinitely far.
-            distances, theirs = distances.T.copy(), labels.take(near.T, mode="clip")
-            tied = distances * (1 - 1e-12) <= distances[0] + 1e-140
-            doubt = tied[-1] | (tied & (theirs != theirs[0])).any(axis=0) | (distances[0] > 1e150)
-            found[some] = np.where(doubt, -1, theirs[0])
+
+    def settle(count: int, some: np.ndarray) -> None:
+        distances, near = tree.query(X[some], count)
+        # A neighbour that is missing, or whose distance overflows, is infinitely far.
+        distances, theirs = distances.T.copy(), labels.take(near.T, mode="clip")
+        tied = distances * (1 - 1e-12) <= distances[0] + 1e-140
+        doubt = tied[-1] | (tied & (theirs != theirs[0])).any(axis=0) | (distances[0] > 1e150)
+        found[some] = np.where(doubt, -1, theirs[0])
+
+    with Workers() as workers:
+        for count in _NEIGHBOURS:
+            workers.each(partial(settle, count), _runs(np.flatnonzero(found < 0), _ROWS_PER_QUERY))
 
 
 def _in_float32(X: np.ndarray, left: np.ndarray, rows: np.ndarray, order: np.ndarray) -> Blocks:

@@ -32,7 +32,8 @@ def test_screens_change_no_prediction(linkage, name, monkeypatch):
 
 @pytest.mark.parametrize("d", [2, 20])
 @pytest.mark.parametrize("linkage", ["single", "complete", "average"])
-def test_screens_settle_ordinary_rows(linkage, d):
+def test_screens_settle_ordinary_rows(linkage, d, monkeypatch):
+    monkeypatch.setattr(screens, "_ROWS_PER_QUERY", 100)
     rows, labels = np.tile(blobs(200, d), (3, 1)), np.arange(600) % 4
     found = screens.screened(blobs(600, d, seed=1), rows, linkage, labels, np.full(600, 1 / 150))
     assert (found >= 0).mean() > 0.98
