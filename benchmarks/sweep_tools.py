@@ -80,7 +80,7 @@ def growth(case: Case, n: int) -> list[str]:
     found = []
     for size in (n, 10 * n):
         call = case.prepare(size, TREES[0] if case.on_trees else _GROWN_KIND)[0]
-        call()
+        seconds([call])  # a small call loads its kernels only after a few turns
         found.append((seconds([call])[0], max(measure.host_bytes(call), _LEAST_BYTES)))
     factors, needs = np.divide(found[1], found[0]), (10**case.time, 10**case.memory)
     return [
