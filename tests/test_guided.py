@@ -99,9 +99,9 @@ def test_gives_way_to_rows_when_everything_is_tied(name):
 
 
 @pytest.mark.parametrize("name", METHODS)
-@pytest.mark.parametrize("side", [3, 12])
-def test_equal_rows_do_not_count_as_dear_ties(name, side):
-    X = grid(3000, 2, side) / 10
+@pytest.mark.parametrize(("side", "step"), [(3, 0.1), (12, 0.1), (5, 2047), (5, 2**25 - 1)])
+def test_equal_rows_do_not_count_as_dear_ties(name, side, step):
+    X = grid(2000, 2, side) * step
     _, heights = engine.merges(job_for(X, name), True, lambda done: None)
     np.testing.assert_array_equal(np.sort(heights), np.sort(hierarchy.linkage(X, name)[:, 2]))
 

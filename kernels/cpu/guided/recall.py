@@ -16,7 +16,7 @@ from numba import types
 from ..jit import callback, inline, kernel
 from ..machine import call
 from ..means.clusters import signed
-from ..vector import update
+from ..vector import METHOD_CODES, update
 from .blocks import point_distance
 from .solver import PENDING, SOLVER_TYPE, add_node, call_at, memo_at, node_at
 from .tasks import children, plan
@@ -27,6 +27,8 @@ _TINY, _SMALL = 8, 1 << 18
 #: What one call and one block take besides their pairs, in pairs.
 _CALL_PAIRS, _BLOCK_PAIRS = 16, 200
 _LOOK_BACK = 6  # merges, for a remembered pair
+_CENTROID = METHOD_CODES["centroid"]
+_BEYOND_SHORT = (1 << 42) - 1  # the square of 11 bits, times a size, fits in 53
 _SCATTER = -0x61C8864680B583EB  # 2^64 over the golden ratio
 
 
@@ -103,11 +105,16 @@ def _stand_in(s: Any, node: int) -> int:
 
 @inline
 def _at_hand(s: Any, p: int, q: int) -> float:
-    if node_at(s, p).twin == node_at(s, q).twin >= 0:
+    a, b = signed(node_at(s, p).twin), signed(node_at(s, q).twin)
+    if a == b >= 0:
         return 0.0
-    if p < s.n:
-        return point_distance(s, p, q)
-    return _remembered(s, _pair(p, q))
+    known = PENDING if p < s.n else _remembered(s, _pair(p, q))
+    if known == PENDING and (p < s.n or (s.method == _CENTROID and min(a, b) >= 0)):
+        # Among equal rows, centroid's updates never round a short number, such as a small integer.
+        distance = point_distance(s, a, b)
+        if p < s.n or not np.float64(distance).view(np.int64) & _BEYOND_SHORT:
+            return distance
+    return known
 
 
 @inline

@@ -83,7 +83,8 @@ def _generic(run: _Run) -> None:
         generic.first_bounds(c, scan, own, piece.start, piece.stop)
         idle.append(number)
 
-    seconds = _FIRST_BOUND_SECONDS + n / 2 * prices.scan_seconds(d)
+    searching = len(run.rows.distinct.rows) / n  # the other rows have an equal for a neighbour
+    seconds = searching * (_FIRST_BOUND_SECONDS + n / 2 * prices.scan_seconds(d))
     in_pieces(run.workers, bound, n - 1, seconds, stage(run.pause, 0, _FIRST_BOUNDS_SHARE))
     generic.build_heap(scan, g.heap)
     while (merged := int(g.state[0]["merges"])) < n - 1:
