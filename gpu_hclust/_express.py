@@ -17,7 +17,7 @@ from ._inputs import linkage_job, pdist_job
 from ._job import Job
 from ._values import check_values
 from .backends.cpu import small
-from .backends.cpu.small import TINY_ROWS, TINY_TERMS, Runner
+from .backends.cpu.small import Runner, is_tiny
 from .kernels.formulas.kinds import Fold
 
 #: What is asked for: SciPy's Z, a tree from an engine that needs no matrix, or the distances.
@@ -30,15 +30,15 @@ def attempt(task: int, y: Any, method: Any, metric: Any, backend: Any) -> np.nda
     shape = y.shape
     if len(shape) == 2:
         n, d = shape
-        if not 0 < n * n * d <= TINY_TERMS or n == d:  # a square may hold distances
+        if d == 0 or d == n:  # a square may hold distances
             return None
     elif len(shape) == 1:
-        n = math.isqrt(2 * shape[0]) + 1
+        n, d = math.isqrt(2 * shape[0]) + 1, 0
         if n * (n - 1) != 2 * shape[0]:
             return None
     else:
         return None
-    if not 1 < n <= TINY_ROWS:
+    if n < 2 or not is_tiny(n, d):
         return None
     name = backend_setting() if backend is None else backend
     if type(name) is not str or not small.is_sure(name):

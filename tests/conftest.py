@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from gpu_hclust.backends.cpu import small
+from gpu_hclust.backends.cpu import guided, means, small
 
 # Seeded, and without deadlines, since a first example may wait for the compiler.
 settings.register_profile(
@@ -15,16 +15,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture
+def on_rows(monkeypatch):
+    """Take away the CPU's other engines for SciPy's Z."""
+    monkeypatch.setattr(small, "plan", lambda job, threads: None)
+    monkeypatch.setattr(small, "is_sure", lambda backend: False)
+    monkeypatch.setattr(guided, "plans", lambda *_: [])
+    monkeypatch.setattr(means, "can_match", lambda job: False)
+
+
 @pytest.fixture(params=["cpu", "cpu-rows", "cuda", "scipy"])
-def backend(request, monkeypatch):
+def backend(request):
     """Each backend's name. "cuda" runs on the GPU if there is one, else on the emulator.
 
-    "cpu-rows" keeps small inputs on the engines that large ones get.
+    "cpu-rows" keeps every input on the CPU's engines on rows.
     """
     if request.param == "cpu-rows":
-        monkeypatch.setattr(small, "plan", lambda job, threads: None)
-        monkeypatch.setattr(small, "is_sure", lambda backend: False)
-        monkeypatch.setattr(small.engine(), "is_brief", lambda job: False)
+        request.getfixturevalue("on_rows")
     if request.param != "cuda":
         yield request.param.removesuffix("-rows")
         return

@@ -8,8 +8,6 @@ from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
 import gpu_hclust as gh
-from gpu_hclust._inputs import linkage_job
-from gpu_hclust.backends import cpu
 from gpu_hclust.kernels.cpu.matrix import Triangle
 from gpu_hclust.kernels.cpu.points import Points
 from gpu_hclust.kernels.formulas import reference
@@ -18,12 +16,10 @@ from gpu_hclust.kernels.formulas.kinds import Fold
 from gpu_hclust.kernels.formulas.metrics import METRICS
 from tests.datasets import METHODS, SAMPLES, blobs, grid
 
-DEFAULTS = {"match_scipy": True, "dtype": "float64", "metric_params": None, "sample_weight": None}
-
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("d", [3, 90])
-def test_any_number_of_threads(method, d):
+def test_any_number_of_threads(on_rows, method, d):
     X = grid(2100, d) / 10
     expected = hierarchy.linkage(X, method)
     for threads in (1, 2, 5):
@@ -32,7 +28,7 @@ def test_any_number_of_threads(method, d):
 
 
 @pytest.mark.parametrize("method", ["average", "median"])
-def test_stored_distances_make_room_for_merged_rows(monkeypatch, method):
+def test_stored_distances_make_room_for_merged_rows(on_rows, monkeypatch, method):
     shrunk, shrink = [], Triangle.shrink
     monkeypatch.setattr(Triangle, "shrink", lambda self: shrunk.append(1) or shrink(self))
     X = np.repeat(blobs(1050, 90), 2, axis=0) + np.random.default_rng(1).random((2100, 90)) / 100
@@ -42,7 +38,8 @@ def test_stored_distances_make_room_for_merged_rows(monkeypatch, method):
 
 
 @pytest.mark.parametrize("method", ["single", "average", "centroid"])
-def test_strided_square_matrix(method):
+@pytest.mark.parametrize("backend", ["cpu", "cpu-rows"], indirect=True)
+def test_strided_square_matrix(backend, method):
     condensed = distance.pdist(SAMPLES["pixels"](700))
     square = np.asfortranarray(distance.squareform(condensed))[::-1, ::-1]
     expected = hierarchy.linkage(distance.squareform(square), method)
@@ -106,10 +103,9 @@ def test_one_column_needs_no_root_at_any_scale():
 
 
 @pytest.mark.parametrize("method", ["single", "average"])
-def test_jensenshannon_on_vectors_sums_the_lower_row_first(method):
+def test_jensenshannon_on_vectors_sums_the_lower_row_first(on_rows, method):
     X = np.random.default_rng(0).random((300, 6)).round(1)
-    job = linkage_job(X, method, "jensenshannon", **DEFAULTS)
-    Z = cpu.linkage(job, cpu.plans(job)[0], lambda done: None)  # one row at a time
+    Z = gh.linkage(X, method, "jensenshannon", backend="cpu")
     assert np.array_equal(Z, hierarchy.linkage(X, method, "jensenshannon"))
     X[3], X[7, 2] = 0, -1
     assert np.array_equal(gh.pdist(X, "js", backend="cpu"), distance.pdist(X, "js"))

@@ -24,7 +24,7 @@ def test_eight_threads_with_their_own_settings():
     together = threading.Barrier(8)
 
     def call(k):
-        X, method = grid(1800, 3 + 60 * (k % 2), seed=k) / 10, METHODS[k % 7]
+        X, method = grid(2100, 3 + 60 * (k % 2), seed=k) / 10, METHODS[k % 7]
         settings = {"backend": "scipy" if k == 7 else "cpu", "threads": 1 + k % 3}
         with gh.config_context(**settings):
             together.wait()

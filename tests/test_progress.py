@@ -44,7 +44,7 @@ def test_when_the_bar_shows(capsys, monkeypatch, progress, terminal, delay, show
 
 
 ENGINES = {
-    "spanning": (3, "single", True),
+    "boruvka and prim": (3, "single", True),
     "chain": (3, "average", True),
     "generic": (100, "centroid", True),
     "guided generic": (3, "centroid", True),
@@ -57,9 +57,11 @@ ENGINES = {
 }
 
 
-@pytest.mark.parametrize(("d", "method", "match_scipy"), ENGINES.values(), ids=ENGINES)
-def test_ctrl_c_frees_memory_and_threads(d, method, match_scipy):
-    X, options = blobs(6000, d), {"backend": "cpu", "match_scipy": match_scipy}
+@pytest.mark.parametrize("engine", [*ENGINES, "spanning"])
+def test_ctrl_c_frees_memory_and_threads(engine):
+    d, method, match_scipy = ENGINES.get(engine, (3, "single", True))
+    metric = "euclidean" if engine in ENGINES else "canberra"
+    X, options = blobs(6000, d), {"backend": "cpu", "match_scipy": match_scipy, "metric": metric}
     expected = gh.linkage(X, method, **options)
     threads, seen = threading.active_count(), []
 

@@ -1,12 +1,14 @@
 """The engine for small inputs, and the short way to it."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
 import gpu_hclust as gh
-from gpu_hclust import _express
+from gpu_hclust import _express, backends
 from gpu_hclust.backends import cpu
 from gpu_hclust.backends.cpu import small
 from tests.datasets import METHODS, METRICS, blobs, grid
@@ -86,6 +88,27 @@ def test_settings_hold_on_the_short_way(monkeypatch):
     monkeypatch.setenv("GPU_HCLUST_BACKEND", "scipy")
     assert _express.attempt(_express.LINKAGE, X, "average", "euclidean", None) is None
     assert_same(gh.linkage(X, "average"), hierarchy.average(X))
+
+
+@pytest.mark.parametrize("shape", [(2, 100_000), (10, 20_000)])
+def test_a_few_wide_rows_are_left_to_scipy(shape, monkeypatch):
+    monkeypatch.setattr(backends.get("scipy"), "_seconds_spent", 0.0)
+    assert short(blobs(20, 3)) is not None  # so our kernels are loaded
+    assert short(np.ones(shape)) is None
+    assert gh.plan(shape, "ward").backend == "scipy"
+
+
+@pytest.mark.parametrize("shape", [(3, 500), (64, 450), (400, 25), (64, 900)])
+def test_memory_stays_within_the_plan(shape):
+    X = blobs(*shape)
+    gh.linkage(X, "ward", backend="cpu")
+    tracemalloc.start()
+    try:
+        gh.linkage(X, "ward", backend="cpu")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert X.nbytes < peak <= gh.plan(X, "ward", backend="cpu").host_bytes
 
 
 def test_linkage_vector_refuses_the_same_at_any_size():

@@ -33,7 +33,9 @@ def documents(n, d, density=0.1, seed=0):
         ("complete", "jaccard"),
     ],
 )
-@pytest.mark.parametrize(("backend", "n"), [("cpu", 1100), ("cuda", 70)], indirect=["backend"])
+@pytest.mark.parametrize(
+    ("backend", "n"), [("cpu", 300), ("cpu-rows", 1100), ("cuda", 70)], indirect=["backend"]
+)
 def test_linkage(backend, n, method, metric):
     X = documents(n, 61)
     Z = gh.linkage(sparse.csr_matrix(X), method, metric, backend=backend)

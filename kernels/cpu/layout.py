@@ -8,6 +8,8 @@ CHUNK = 64
 BLOCK = 512
 #: Columns are squeezed when this share of them is left alive, unless they are few anyway.
 LIVE_SHARE, NARROW = 0.8, 384
+#: Rows go into their panels in blocks of about this many cells, which stay in cache.
+CELLS_PER_COPY = 1 << 15
 #: The most rows that points hold at one time.
 POINT_ROWS = 16
 

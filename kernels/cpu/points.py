@@ -9,13 +9,13 @@ import numpy as np
 from ..formulas.kinds import Fold, RowFunction
 from .fills import fill_of, norms_of, side_of
 from .jit import helper, inline, kernel
-from .layout import CHUNK, padded
+from .layout import CELLS_PER_COPY, CHUNK, padded
 from .machine import address, address_of, aligned, call, pointer, shifted
 from .source import DEAD, POINT, RECORD_TYPE, Source
 from .tiles import column_groups
 from .vector import LANES
 
-_CELLS_PER_BLOCK, _CELLS_PER_COPY = 1 << 22, 1 << 15
+_CELLS_PER_BLOCK = 1 << 22
 _RECORD_CELLS = 16
 
 #: All that `lay_out` needs of a formula: the addresses of its fill and of its norms or 0, the side
@@ -35,7 +35,7 @@ class Points(Source):
         self.seconds_per_pair = seconds
         self._panels = aligned((padded(n) // side, rows.shape[1], side))
         self._panels[n // side :] = 0.0
-        step = LANES * (1 + _CELLS_PER_COPY // (LANES * rows.shape[1]))
+        step = LANES * (1 + CELLS_PER_COPY // (LANES * rows.shape[1]))
         for i in range(0, n, step):
             block = np.array(rows[i : i + step], np.float64, order="C")
             _to_panels(block, self._panels[i // side :], side, paired)
@@ -99,7 +99,7 @@ def laid_out_length(n: int, depth: int) -> int:
 @inline
 def lay_out(rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, cells: Any) -> Any:
     """The record of `Points`, made in `laid_out_length` cells without a return to Python."""
-    (n, depth), count, (fill, norms, side, paired) = rows.shape, padded(len(rows)), recipe
+    (n, depth), count, (fill, norms, side, paired) = rows.shape, len(rows) + 31 & -32, recipe
     s = pointer(address(cells), RECORD_TYPE)
     s.fill, s.depth, s.d, s.vector = fill, depth, d, address(shifted(vector, 0))
     s.born = address(shifted(cells, _RECORD_CELLS))

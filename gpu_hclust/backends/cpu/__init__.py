@@ -43,7 +43,7 @@ def plans(job: Job) -> list[Plan]:
 
 def sure_plan(job: Job) -> Plan | None:
     """The plan for a tiny job, which no other can beat once our kernels are loaded."""
-    return small.plan(job, 1) if job.method and small.is_tiny(job) else None
+    return small.plan(job, 1) if job.method and small.is_tiny(job.n, costs.depth(job)) else None
 
 
 def follows_scipy(job: Job) -> bool:
@@ -65,7 +65,8 @@ def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
 
 
 def pdist(job: Job, plan: Plan, report: Report) -> np.ndarray:
-    if small.engine().is_brief(job):
+    # The short way holds a whole square, which the plan has not allowed for.
+    if small.is_sure("cpu") and small.engine().is_brief(job):
         return small.engine().at_once(job)
     from . import distances
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._arrays import host_floats_bytes, on_device
 from ..._job import Job
-from ...kernels.cpu.layout import arena_length, padded
+from ...kernels.cpu.layout import CELLS_PER_COPY, arena_length, padded
 from ...kernels.formulas.kinds import Fold, RowFunction, SparseFold
 
 _START_UP_SECONDS = 0.7  # importing numba and loading kernels from the disk cache
@@ -23,6 +23,7 @@ _PASSES = {"spanning": 1.15, "chain": 1.5, "generic": 2.2}
 _MERGE_SECONDS = {"spanning": 0.6e-9, "chain": 4e-9, "generic": 7e-9}
 _STEP_SECONDS = {"spanning": 2e-6, "chain": 4e-6, "generic": 6e-6}  # per merge, whatever the width
 _WARD_SECONDS = 5e-9  # on top: its update is dear, and its even trees keep the most rows alive
+_LAYOUT_SECONDS = 1.5e-9
 _STORE_SECONDS = 9e-9  # to write a distance to fresh memory and read it back
 
 
@@ -57,16 +58,21 @@ def seconds_per_distance(job: Job, tiled: bool = True) -> float:
     return 1e-6 if job.distance.metric is None else 1e-9 * job.d
 
 
+def layout_seconds(job: Job) -> float:
+    """To copy the rows into panels. With few rows, the padding outweighs the distances."""
+    return 0.0 if job.sparse else padded(job.n) * depth(job) * _LAYOUT_SECONDS
+
+
 def core_seconds(job: Job, stored: bool) -> float:
     if job.method is None:
-        return job.pairs * seconds_per_distance(job)
+        return job.pairs * seconds_per_distance(job) + layout_seconds(job)
     if stored:
         distances = seconds_per_distance(job) + _STORE_SECONDS
     else:
         distances = seconds_per_distance(job, tiled=False) * _PASSES[job.method.order]
     merging = _MERGE_SECONDS[job.method.order] + _WARD_SECONDS * (job.method.name == "ward")
     fixed = job.n * _STEP_SECONDS[job.method.order] * min(1.0, job.n / 1000)
-    return job.pairs * (distances + merging) + fixed + stored * _CALL_SECONDS
+    return job.pairs * (distances + merging) + fixed + layout_seconds(job) + stored * _CALL_SECONDS
 
 
 def share_of_distances(job: Job) -> float:
@@ -102,6 +108,7 @@ def _input_bytes(job: Job, stored: bool) -> int:
     if job.distance.formula is None:
         return 24 * cells + host_floats_bytes(job.data)
     total = 8 * padded(job.n) * depth(job) + (job.data.nbytes if on_device(job.data) else 0)
+    total += 16 * min(job.n * depth(job), CELLS_PER_COPY + 16 * depth(job))  # blocks on the way
     if depth(job) < job.d:
         total = 2 * total + 2 * min(cells, 2**22)
     if metric and (metric.rows or metric.estimate):

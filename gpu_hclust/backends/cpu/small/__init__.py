@@ -10,16 +10,16 @@ import numpy as np
 
 from ...._config import setting
 from ...._job import Job, Plan
-from ....kernels.cpu.layout import square_length
+from ....kernels.cpu.layout import CHUNK, square_length
 from .. import costs, means
 
 #: Takes an input and its number of rows.
 Runner = Callable[..., np.ndarray | None]
 
 ALGORITHM = "square"
-#: Up to so many rows and terms, n² times the depth, a job is tiny: nothing else can finish first.
-TINY_ROWS, TINY_TERMS = 400, 4_000_000
+TINY_ROWS = 400
 
+_TINY_TERMS, _TINY_DEPTH = 4_000_000, 500
 _MOST_ROWS = 2000
 _CALL_SECONDS = 3e-5
 # Per pair, while the matrix is in the L2 cache. They double by `_DOUBLING_ROWS`.
@@ -27,8 +27,9 @@ _MERGE_SECONDS, _DOUBLING_ROWS = {"spanning": 0.8e-9, "chain": 3e-9, "generic": 
 _LONGEST_ROW_SECONDS = 0.01  # Ctrl-C waits for a few rows
 
 
-def is_tiny(job: Job) -> bool:
-    return job.n <= TINY_ROWS and job.n * job.n * costs.depth(job) <= TINY_TERMS
+def is_tiny(n: int, depth: int) -> bool:
+    """Whether nothing else can finish first. A few wide rows are mostly padding, so SciPy can."""
+    return n <= TINY_ROWS and n * n * depth <= _TINY_TERMS and depth <= _TINY_DEPTH
 
 
 def is_sure(backend: str) -> bool:
@@ -46,9 +47,13 @@ def plan(job: Job, threads: int) -> Plan | None:
     if job.distance and (not job.distance.metric or n * per_distance > _LONGEST_ROW_SECONDS):
         return None
     per_pair = per_distance / threads + _MERGE_SECONDS[order] * (1 + (n / _DOUBLING_ROWS) ** 2)
-    seconds = costs.loading_seconds() + _CALL_SECONDS + job.pairs * per_pair
+    seconds = (
+        costs.loading_seconds() + _CALL_SECONDS + costs.layout_seconds(job) + job.pairs * per_pair
+    )
     # The rows take over when a distance is out of range, and they need less.
     host_bytes = 8 * square_length(n) + costs.host_bytes(job, stored=False)
+    if is_tiny(n, costs.depth(job)):  # its rows are copied whole, and padded more
+        host_bytes += 16 * (n + CHUNK) * costs.depth(job)
     # So small a matrix may stand in for the engines that need none.
     linear = n <= TINY_ROWS and (order == "spanning" or means.covers(job))
     return Plan("cpu", ALGORITHM, host_bytes, 0, seconds, "the whole matrix fits in cache", linear)

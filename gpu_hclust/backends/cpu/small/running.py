@@ -46,7 +46,7 @@ def linkage(job: Job, report: Report) -> np.ndarray | None:
 
 def is_brief(job: Job) -> bool:
     """Whether `at_once` can take the job, and one thread is soon done with its distances."""
-    if not (job.distance and job.distance.metric and is_tiny(job)):
+    if not (job.distance and job.distance.metric and is_tiny(job.n, costs.depth(job))):
         return False
     dense = isinstance(job.distance.formula, Fold | RowFunction)
     return dense and job.pairs * costs.seconds_per_distance(job) < _WORTH_THREADS_SECONDS
