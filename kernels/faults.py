@@ -10,3 +10,7 @@ class NonFiniteDistance(ArithmeticError):
     def __init__(self, i: int, j: int) -> None:
         super().__init__(i, j)
         self.rows = (int(min(i, j)), int(max(i, j)))
+
+
+class Unsuited(Exception):
+    """The engine on rows does this input sooner, or knows better what is wrong with it."""

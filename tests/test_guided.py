@@ -140,3 +140,11 @@ def test_memory_stays_within_the_quote_and_progress_rises(X, method):
     assert peak < prices.host_bytes(job_for(X, method), 2)
     assert 0 <= seen[0] < seen[-1] <= 1
     assert seen == sorted(seen)
+
+
+@pytest.mark.parametrize("scale", [6.3e153, 9e153])
+def test_median_near_overflow_goes_to_the_rows(scale):
+    rng, n = np.random.default_rng(0), 3000
+    X = ((1.2 + 0.45 * (np.arange(n) % 3) + 0.1 * rng.random(n)) * scale)[rng.permutation(n), None]
+    assert gh.plan(X, "median", backend="cpu").algorithm == guided.FLEXIBLE["generic"]
+    assert np.array_equal(gh.linkage(X, "median", backend="cpu"), hierarchy.linkage(X, "median"))

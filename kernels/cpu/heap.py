@@ -9,6 +9,7 @@ from numba import types
 from numba.extending import overload
 
 from .jit import helper, inline
+from .machine import shifted
 
 #: A key that is only known to lie in an interval: the distance between nodes p and q. An array of
 #: them ends in a note, whose p names a bound that has to be narrowed, or is negative.
@@ -87,10 +88,11 @@ def _sift_up(heap: Heap, column: int) -> None:
 
 @helper
 def _sift_down(heap: Heap, place: int) -> None:
-    keys, columns, column = heap.keys, heap.columns, heap.columns[place]
-    while 2 * place + 1 < heap.length[0]:
+    keys, columns, column = heap.keys, shifted(heap.columns, 0), heap.columns[place]
+    length = heap.length[0]
+    while 2 * place + 1 < length:
         child = 2 * place + 1
-        if child + 1 < heap.length[0] and precedes(keys, columns[child + 1], columns[child]):
+        if child + 1 < length and precedes(keys, columns[child + 1], columns[child]):
             child += 1
         if not precedes(keys, columns[child], column):
             break
@@ -101,4 +103,4 @@ def _sift_down(heap: Heap, place: int) -> None:
 
 @inline
 def _put(heap: Heap, column: int, place: int) -> None:
-    heap.columns[place], heap.places[column] = column, place
+    shifted(heap.columns, 0)[place], heap.places[column] = column, place

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import functools
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ..._job import Job, Plan
 from ..._progress import Report
+from ...kernels.faults import Unsuited
 from ..tree import to_linkage
 from . import costs, guided, means, small
 from .workers import Workers, thread_limit
 
 #: Up to this depth, storing the distances would save little time and double the memory.
 _SHALLOW = 16
-#: Each offers `plans`, named in `ALGORITHMS`. Its `merges` may leave a job to the engine on rows.
+#: Each offers `plans`, named in `ALGORITHMS`. Its `merges` may raise `Unsuited`.
 _OFF_ROWS: tuple[Any, ...] = (guided, means)
 
 
@@ -57,8 +59,10 @@ def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
     if plan.algorithm == small.ALGORITHM and (Z := small.engine().linkage(job, report)) is not None:
         return Z
     for family in _OFF_ROWS:
-        if plan.algorithm in family.ALGORITHMS and (merges := family.merges(job, plan, report)):
-            return to_linkage(merges[0], merges[1], job.method)
+        if plan.algorithm in family.ALGORITHMS:
+            with suppress(Unsuited):
+                pairs, heights = family.merges(job, plan, report)
+                return to_linkage(pairs, heights, job.method)
     stored = plan.algorithm.endswith("+matrix")
     pairs, heights = _sequential().merges(job, stored, report)
     return to_linkage(pairs, heights, job.method)

@@ -46,7 +46,7 @@ def depth(job: Job) -> int:
 def seconds_per_distance(job: Job, tiled: bool = True) -> float:
     """A lone row is slower than a tile: each coordinate that it loads serves one pair."""
     if job.distance is None:
-        return 1e-9
+        return 1e-9 if tiled else 6e-9  # half of a lone row is a column, at a cache miss a cell
     formula = job.distance.formula
     if isinstance(formula, Fold):
         return 0.5e-9 + depth(job) * (0.08e-9 if tiled else 0.16e-9)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import numpy as np
 
 from ...._job import Job, Plan
@@ -38,10 +36,7 @@ def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
     ]
 
 
-def merges(job: Job, plan: Plan, report: Report) -> tuple[np.ndarray, np.ndarray] | None:
-    """None if the engine on rows should take over."""
+def merges(job: Job, plan: Plan, report: Report) -> tuple[np.ndarray, np.ndarray]:
     from . import engine
 
-    with suppress(engine.Unsuited):
-        return engine.merges(job, plan.algorithm in FLEXIBLE.values(), report)
-    return None
+    return engine.merges(job, plan.algorithm in FLEXIBLE.values(), report)

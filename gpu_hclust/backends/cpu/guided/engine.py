@@ -12,7 +12,7 @@ from ...._progress import Report, stage
 from ....kernels.cpu.guided import generic, ward
 from ....kernels.cpu.guided.scan import make_scan
 from ....kernels.cpu.means.clusters import roots
-from ....kernels.faults import NonFiniteDistance
+from ....kernels.faults import NonFiniteDistance, Unsuited
 from ...means.start import Merges, Start
 from ..means.spaces import Tree, in_pieces, kd_order
 from ..workers import SLICE_SECONDS, Workers
@@ -20,13 +20,8 @@ from . import prices
 from .rows import Rows, read_rows, seat_twins
 from .values import Values
 
-_SMALL_TREE = 256  # a smaller one is not worth rebuilding
 _SEARCH_SHARE, _FIRST_BOUNDS_SHARE = 0.4, 0.2  # of the progress bar; of the search
 _FIRST_BOUND_SECONDS = 3e-7  # besides its scan
-
-
-class Unsuited(Exception):
-    """The engine on rows does this input sooner, or knows better what is wrong with it."""
 
 
 class _Run(NamedTuple):
@@ -99,7 +94,7 @@ def _chain(run: _Run) -> None:
     g = ward.make_state(run.values.solver(0), start.rows, queued, run.rows.next_twin, run.pairs)
     while (merged := int(g.state[0]["merges"])) < n - 1:
         if tree:
-            due = _tidy(tree, g.state[0]["seats"])
+            due = tree.tidy(g.state[0]["seats"])
             ward.advance(c, ward.in_tree(tree.boxes, len(seated)), g, run.work, due)
         else:
             ward.advance(c, scan, g, run.work, 0)
@@ -114,10 +109,3 @@ def _try_tree(start: Start, workers: Workers) -> tuple[Start, Tree | None]:
     start = start.reordered(kd_order(start.clusters.means, roots(start.clusters), workers))
     tree = Tree(start, workers)
     return start, tree if prices.tree_wins(n, d, tree.seconds) else None
-
-
-def _tidy(tree: Tree, seats: int) -> int:
-    """Rebuild a tree that is half empty. Returns the seats at which it is due again."""
-    if len(tree.boxes.ids) >= max(2 * seats, _SMALL_TREE):
-        tree.rebuild()
-    return len(tree.boxes.ids) // 2 if len(tree.boxes.ids) >= _SMALL_TREE else 0

@@ -42,7 +42,8 @@ def read_rows(job: Job) -> Rows:
     n, data, fold = job.n, to_host(job.data), job.distance.formula
     assert isinstance(fold, Fold)
     distinct = prepare(replace(job, data=data))
-    if job.method.name == "centroid" and distinct.extent * n > 1e154:
+    # Centroid's update multiplies by sizes, and the searches' margins add a few squares.
+    if distinct.extent * (n if job.method.name == "centroid" else 10) > 1e154:
         widest = distinct.clusters.means[:, np.ptp(distinct.clusters.means, axis=0).argmax()]
         raise NonFiniteDistance(distinct.rows[widest.argmin()], distinct.rows[widest.argmax()])
     points = np.empty((n, job.d))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import numpy as np
 
 from ...._job import Job, Plan
@@ -58,11 +56,7 @@ def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
     return [Plan("cpu", algorithm, host_bytes, 0, seconds, reason, True)]
 
 
-def merges(job: Job, plan: Plan, report: Report) -> tuple[np.ndarray, np.ndarray] | None:
+def merges(job: Job, plan: Plan, report: Report) -> tuple[np.ndarray, np.ndarray]:
     from . import engines, matching
 
-    if plan.algorithm == MATCHING:
-        with suppress(matching.Unsuited):
-            return matching.merges(job, report)
-        return None
-    return engines.merges(job, report)
+    return (matching if plan.algorithm == MATCHING else engines).merges(job, report)

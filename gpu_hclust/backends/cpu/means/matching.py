@@ -16,7 +16,7 @@ from ...._progress import Report, stage
 from ....kernels.cpu.means import lengths, replay, ties
 from ....kernels.cpu.means.forest import Forest, make_forest
 from ....kernels.cpu.means.shortlists import Shortlists
-from ....kernels.faults import NonFiniteDistance
+from ....kernels.faults import NonFiniteDistance, Unsuited
 from ....kernels.formulas.kinds import Fold
 from ....kernels.formulas.metrics import METRICS
 from ...means import ANGULAR, boruvka
@@ -31,10 +31,6 @@ _ROWS_PER_SLICE = 1 << 18
 _CELLS_PER_GATHER = 1 << 14
 # Within these, no sum overflows, and underflow costs the cosine no digit.
 _SHORTEST, _LONGEST = 1e-100, 1e150
-
-
-class Unsuited(Exception):
-    """Prim's algorithm on rows does this input sooner, or knows better what is wrong with it."""
 
 
 def merges(job: Job, report: Report) -> Merges:

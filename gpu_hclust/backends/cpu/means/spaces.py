@@ -30,6 +30,7 @@ from .prices import (
     worst_batch_seconds,
 )
 
+_SMALL_TREE = 256  # a smaller one is not worth rebuilding
 _TASK_SECONDS = 3e-3
 _THREAD_SECONDS = 6e-4  # less work does not repay waking a thread
 _RUN = 1 << 13  # points that stay in cache while they are split all the way down
@@ -119,6 +120,12 @@ class Tree:
             boxes.reseat(self.clusters, self.boxes, changed)
         else:
             self.rebuild()
+
+    def tidy(self, live: int) -> int:
+        """Rebuild a tree that is half empty. Returns the live count at which it is due again."""
+        if len(self.boxes.ids) >= max(2 * live, _SMALL_TREE):
+            self.rebuild()
+        return len(self.boxes.ids) // 2 if len(self.boxes.ids) >= _SMALL_TREE else 0
 
     def rebuild(self) -> None:
         c, ids = self.clusters, self.boxes.ids

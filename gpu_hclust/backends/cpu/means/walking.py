@@ -20,7 +20,6 @@ from .prices import row_seconds
 from .spaces import Products, Tree
 
 _SECONDS_PER_PART = 2e-6  # below this, handing a part to another core costs more than it saves
-_SMALL_TREE = 256  # a smaller one is not worth rebuilding
 
 
 def by_chain(space: Tree | Products, live: int, report: Report) -> Merges:
@@ -52,7 +51,10 @@ def run_walk(
     work = int(SLICE_SECONDS / (LANES * row_seconds(d))) + 1
     if isinstance(space, Tree):
         while (done := int(walk.state[walks.MERGES])) < last:
-            until = last + 1 - _tidy(space, last + 1 - done, tags)
+            size, live = len(space.boxes.ids), last + 1 - done
+            until = last + 1 - max(1, space.tidy(live))
+            if len(space.boxes.ids) < size:
+                space.boxes.leaf_tags[:live] = tags[space.boxes.ids]
             engine(space.clusters, space.boxes, walk, state, until, work)
             report(done / last)
     else:
@@ -62,14 +64,6 @@ def run_walk(
             _with_crew(advance, rows, work, row_seconds(d), space.workers)
             report(1 - (1 - done / last) ** 2)
     return walk.pairs, walk.costs
-
-
-def _tidy(tree: Tree, live: int, tags: np.ndarray) -> int:
-    """Rebuild a tree that is half empty. Returns the live count at which it is due again."""
-    if len(tree.boxes.ids) >= max(2 * live, _SMALL_TREE):
-        tree.rebuild()
-        tree.boxes.leaf_tags[:live] = tags[tree.boxes.ids]
-    return len(tree.boxes.ids) // 2 if len(tree.boxes.ids) >= _SMALL_TREE else 1
 
 
 def _with_crew(

@@ -23,7 +23,7 @@ _TINY_TERMS, _TINY_DEPTH = 4_000_000, 500
 _MOST_ROWS = 2000
 _CALL_SECONDS = 3e-5
 # Per pair, while the matrix is in the L2 cache. They double by `_DOUBLING_ROWS`.
-_MERGE_SECONDS, _DOUBLING_ROWS = {"spanning": 0.8e-9, "chain": 3e-9, "generic": 3.2e-9}, 1800
+_MERGE_SECONDS, _DOUBLING_ROWS = {"spanning": 1.2e-9, "chain": 3.3e-9, "generic": 3.2e-9}, 1800
 _LONGEST_ROW_SECONDS = 0.01  # Ctrl-C waits for a few rows
 
 

@@ -86,7 +86,8 @@ def on_condensed(method: Method) -> Runner:
 
     def run(y: np.ndarray, n: int) -> np.ndarray | None:
         Z = np.empty((n - 1, 4))
-        return Z if small.from_condensed(y.astype(np.float64), rule, Z) else None
+        y = y.astype(np.float64, copy=not y.flags.carray)
+        return Z if small.from_condensed(y, rule, Z) else None
 
     return run
 
