@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import math
 import re
 import time
 import warnings
@@ -31,7 +32,8 @@ GIVEN = 0
 _ON_BITS = ("hamming", "dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 _ON_MEANS = ("single", "ward", "centroid", "median")
 _ENOUGH_SECONDS, _REPEATS = 0.15, 25
-_TRIAL_ROWS, _TRIAL_SHARE = 100, 10
+_TRIAL_ROWS, _TRIAL_SHARE, _TRIAL_TERMS = 100, 10, 10**9
+_MOST_SECONDS = {"linkage": 40, "linkage_vector": 40, "pdist": 10}
 _GROWN_WIDTH, _LEAST_BYTES = 3, 1e6
 
 
@@ -39,6 +41,11 @@ class Case(NamedTuple):
     function: str
     method: str
     metric: str
+
+    @property
+    def main(self) -> bool:
+        """A method's row. The many metrics' rows get less time."""
+        return self.function != "pdist" and self.metric == "euclidean"
 
 
 def cases() -> Iterator[Case]:
@@ -104,10 +111,12 @@ def cell(case: Case, n: int, d: int, limit: float) -> str:
     few = min(n, max(_TRIAL_ROWS, n // _TRIAL_SHARE))
     if undefined or (case.metric == "mahalanobis" and d >= few):
         return "-"
+    if not case.main:
+        few, limit = min(few, math.isqrt(_TRIAL_TERMS // d)), limit / 4
     trial = calls(case, few, d)
     trial[0]()  # loads the kernels
     mine, *others = np.multiply(seconds(trial), (n / few) ** 2)
-    if mine > 5 * limit:
+    if mine > _MOST_SECONDS[case.function]:
         return "-"
     ours, *peers = calls(case, n, d)
     if mine < 1:
@@ -130,7 +139,7 @@ def growth(case: Case, n: int) -> list[str]:
 
 
 def line(case: Case, sizes: Sequence[int], widths: Sequence[int], limit: float) -> list[str]:
-    main = case.function != "pdist" and case.metric == "euclidean"
+    main = case.main
     kinds = [*widths, *[GIVEN] * (main and case.function == "linkage")]
     cells = [" / ".join(cell(case, n, d, limit) for d in kinds) for n in sizes]
     grown = growth(case, max(sizes)) if main else ["", ""]
