@@ -32,7 +32,7 @@ def test_every_size_up_to_a_few_squeezes(method):
 def test_every_metric_takes_the_short_way(metric):
     X = rows_for(metric, 37, 5)
     expected = distance.pdist(X.astype(float), metric)
-    if gh.plan(X, "average", metric, backend="cpu").algorithm != small.ALGORITHM:
+    if gh.plan(X, "average", metric, backend="cpu").algorithm != small.SQUARE:
         pytest.skip("only SciPy can compute this metric's bits here")
     assert_same(short(X, "", metric, _express.PDIST), expected)
     assert_same(short(X, "average", metric), hierarchy.linkage(expected, "average"))
@@ -47,11 +47,12 @@ def test_any_dtype_order_and_write_flag(dtype):
 
 @pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "canberra", "hamming", "jaccard"])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_a_metric_cannot_hide_a_bad_cell(metric, value):
+@pytest.mark.parametrize("method", ["single", "average"])
+def test_a_metric_cannot_hide_a_bad_cell(metric, value, method):
     X = blobs(30, 3)
     X[29, 2] = value
     with pytest.raises(ValueError, match="in row 29"):
-        gh.linkage(X, "average", metric, backend="cpu")
+        gh.linkage(X, method, metric, backend="cpu")
 
 
 @pytest.mark.parametrize("n", [2, 3, 5, 18, 33])
@@ -64,7 +65,7 @@ def test_every_given_distance_is_checked(n):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_huge_distances_go_to_the_rows(method):
-    X = blobs(50, 3) * 1e120
+    X = blobs(50, 40) * 1e120
     assert short(X, method) is None
     assert_same(gh.linkage(X, method, backend="cpu"), hierarchy.linkage(X, method))
 
@@ -76,7 +77,7 @@ def test_the_short_way_is_the_plan_that_ranking_gives(method, match_scipy):
     for shape in ((2, 1), (30, 2), (100, 400), (small.TINY_ROWS, 1), (small.TINY_ROWS, 25)):
         with gh.config_context(memory_limit=2**40):
             plan = gh.plan(shape, method, backend="cpu", match_scipy=match_scipy)
-        assert plan.algorithm == small.ALGORITHM
+        assert plan.algorithm in small.ALGORITHMS
 
 
 def test_settings_hold_on_the_short_way(monkeypatch):
@@ -98,17 +99,18 @@ def test_a_few_wide_rows_are_left_to_scipy(shape, monkeypatch):
     assert gh.plan(shape, "ward").backend == "scipy"
 
 
-@pytest.mark.parametrize("shape", [(3, 500), (64, 450), (400, 25), (64, 900)])
-def test_memory_stays_within_the_plan(shape):
+@pytest.mark.parametrize("shape", [(3, 500), (64, 450), (400, 25), (64, 900), (1900, 32)])
+@pytest.mark.parametrize("method", ["single", "ward"])
+def test_memory_stays_within_the_plan(shape, method):
     X = blobs(*shape)
-    gh.linkage(X, "ward", backend="cpu")
+    gh.linkage(X, method, backend="cpu")
     tracemalloc.start()
     try:
-        gh.linkage(X, "ward", backend="cpu")
+        gh.linkage(X, method, backend="cpu")
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert X.nbytes < peak <= gh.plan(X, "ward", backend="cpu").host_bytes
+    assert X.nbytes < peak <= gh.plan(X, method, backend="cpu").host_bytes
 
 
 def test_linkage_vector_refuses_the_same_at_any_size():
@@ -124,5 +126,5 @@ def test_linkage_vector_refuses_the_same_at_any_size():
 def test_threads_share_dear_distances(threads):
     X = blobs(301, 700)
     with gh.config_context(threads=threads):
-        assert gh.plan(X, "ward", backend="cpu").algorithm == small.ALGORITHM
+        assert gh.plan(X, "ward", backend="cpu").algorithm == small.SQUARE
         assert_same(gh.linkage(X, "ward", backend="cpu"), hierarchy.ward(X))

@@ -14,6 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .jit import inline
 from .lanes import INT32, INT64, call_intrinsic
 
 _ALIGNMENT = 128
@@ -78,6 +79,12 @@ def shifted(_: Any, items: Any, index: Any) -> Any:
         return builder.gep(start, [args[1]])
 
     return types.CPointer(items.dtype)(items, types.intp), build
+
+
+@inline
+def first_line(cells: np.ndarray) -> Any:
+    """A pointer to the first float that starts a cache line."""
+    return pointer((address(shifted(cells, 0)) + 63) & -64, np.float64)
 
 
 @intrinsic

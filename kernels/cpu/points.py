@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from .jit import helper, inline, kernel
 from .layout import CELLS_PER_COPY, CHUNK, padded
 from .machine import address, address_of, aligned, call, pointer, shifted
 from .source import DEAD, POINT, RECORD_TYPE, Source
-from .tiles import column_groups
+from .tiles import PANEL, column_groups
 from .vector import LANES
 
 _CELLS_PER_BLOCK = 1 << 22
@@ -113,6 +114,26 @@ def lay_out(rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, cells:
     if norms:
         call(norms, (s, count))
     return s
+
+
+@helper
+def is_finite(rows: np.ndarray) -> bool:
+    """Some metrics would hide a NaN."""
+    finite, cells = True, shifted(rows, 0)
+    for k in range(rows.size):
+        finite &= abs(cells[k]) < math.inf
+    return finite
+
+
+@inline
+def swap_points(s: Any, i: int, j: int) -> None:
+    """For a fold's panels."""
+    words, norms = pointer(s.data, np.int64), pointer(s.norms, np.int64)
+    first = shifted(words, (i & -PANEL) * s.depth + i % PANEL)
+    second = shifted(words, (j & -PANEL) * s.depth + j % PANEL)
+    for k in range(0, s.depth * PANEL, PANEL):
+        first[k], second[k] = second[k], first[k]
+    norms[i], norms[j] = norms[j], norms[i]
 
 
 @helper

@@ -18,10 +18,10 @@ from numba import carray, types
 from . import chain, generic, spanning, square
 from .jit import allocating, allocating_kernel, callback, helper, inline, kernel
 from .layout import square_length, square_stride
-from .machine import address, call, pointer, shifted, stack_cells
-from .points import Recipe, laid_out_length, lay_out
+from .machine import address, call, first_line, pointer, shifted, stack_cells
+from .points import Recipe, is_finite, laid_out_length, lay_out
 from .source import BAND, DEAD, fill
-from .union import write_labels
+from .union import write_tree
 from .vector import LANES, filled, load, select, start, store, total, transpose
 
 #: No update of distances below this can overflow, whatever the weights.
@@ -48,7 +48,7 @@ def from_rows(
 ) -> bool:
     """`d` is 0 unless the rows are packed bits, of so many columns."""
     work = _measured(rows, d, vector, recipe)
-    return (d > 0 or _is_finite(rows)) and _finish(work, rule, 0, Z)
+    return (d > 0 or is_finite(rows)) and _finish(work, rule, 0, Z)
 
 
 @allocating_kernel
@@ -68,18 +68,13 @@ def from_condensed(y: np.ndarray, rule: Rule, Z: np.ndarray) -> bool:
 @kernel
 def fill_rows(source: np.ndarray, n: int, work: np.ndarray, top: int, bottom: int) -> None:
     """Ranges are independent, and start a `BAND`."""
-    _fill(source[0], _first_cell(work), n, top, bottom)
+    _fill(source[0], first_line(work), n, top, bottom)
 
 
 @kernel
 def from_filled(weights: np.ndarray, rule: Rule, work: np.ndarray, Z: np.ndarray) -> bool:
     """After `fill_rows`. `weights` is empty if there are none."""
     return _finish(work, rule, address(shifted(weights, 0)) if len(weights) else 0, Z)
-
-
-@inline
-def _first_cell(work: np.ndarray) -> Any:
-    return pointer((address(shifted(work, 0)) + 63) & -64, np.float64)
 
 
 @inline
@@ -100,25 +95,16 @@ def _measured(rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe) -> n
 def _measure(
     rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, work: np.ndarray
 ) -> None:
-    cells, n = _first_cell(work), len(rows)
+    cells, n = first_line(work), len(rows)
     room = shifted(cells, _rows_held(n + 1) * square_stride(n))
     _fill(lay_out(rows, d, vector, recipe, room), cells, n, 0, n)
-
-
-@helper
-def _is_finite(rows: np.ndarray) -> bool:
-    """Some metrics would hide a NaN."""
-    finite, cells = True, shifted(rows, 0)
-    for k in range(rows.size):
-        finite &= abs(cells[k]) < math.inf
-    return finite
 
 
 @helper
 def _copy_triangle(work: np.ndarray, y: np.ndarray, n: int, inward: bool) -> None:
     condensed = shifted(y, 0)
     for i in range(n - 1):
-        row = shifted(_first_cell(work), i * square_stride(n) + i + 1)
+        row = shifted(first_line(work), i * square_stride(n) + i + 1)
         origin, target = (condensed, row) if inward else (row, condensed)
         for j in range(n - 1 - i):
             target[j] = origin[j]
@@ -136,10 +122,10 @@ def _fill(source: Any, cells: Any, n: int, top: int, bottom: int) -> None:
 @helper
 def _finish(work: np.ndarray, rule: Rule, weights: int, Z: np.ndarray) -> bool:
     n, (function, method, sided) = len(Z) + 1, rule
-    if not _close_rows(_first_cell(work), n):
+    if not _close_rows(first_line(work), n):
         return False
     task = stack_cells(_TASK_WORDS, np.intp)
-    task[0], task[1], task[2] = address(_first_cell(work)), n, method
+    task[0], task[1], task[2] = address(first_line(work)), n, method
     task[3], task[4], task[5] = sided, weights, address(shifted(Z, 0))
     call(function, (task,))
     return True
@@ -179,7 +165,7 @@ def _by_prim(task: Any) -> None:
     _mirror(table)
     table.state[0].squeeze_at = task.n - 1
     spanning.advance(table, spanning.make_spanning(), task.n)
-    _close(task, table, _by_height(table.heights))
+    _close(task, table, True)
 
 
 def _by_chain(task: Any) -> None:
@@ -190,7 +176,7 @@ def _by_chain(task: Any) -> None:
         live, places = _live_columns(table)
         chain.renumber(table, state, live, places)
         square.squeeze(table, live, False)
-    _close(task, table, _by_height(table.heights))
+    _close(task, table, True)
 
 
 def _by_heap(task: Any) -> None:
@@ -204,7 +190,7 @@ def _by_heap(task: Any) -> None:
         live, places = _live_columns(table)
         generic.renumber(table, state, live, places)
         square.squeeze(table, live, True)
-    _close(task, table, _counting(task.n - 1))
+    _close(task, table, False)
 
 
 _ENGINES: dict[str, Callable[[Any], None]] = {
@@ -244,31 +230,6 @@ def _live_columns(table: square.Square) -> tuple[np.ndarray, np.ndarray]:
 
 
 @allocating
-def _counting(count: int) -> np.ndarray:
-    numbers = np.empty(count, np.intp)
-    for k in range(count):
-        numbers[k] = k
-    return numbers
-
-
-@allocating
-def _by_height(heights: np.ndarray) -> np.ndarray:
-    """A stable sort. Counting the lower heights takes n² steps, but none of them branches."""
-    order, passed = np.empty(len(heights), np.intp), np.empty(len(heights), np.intp)
-    store(heights, len(heights), filled(math.inf))  # into spare lanes
-    for k in range(len(heights)):
-        passed[k] = 0
-    for k in range(len(heights)):
-        counts = filled(0.0)
-        for j in range(0, len(heights), LANES):
-            counts += select(load(heights, j) < heights[k], filled(1.0), 0.0)
-        lower = int(total(counts))
-        order[lower + passed[lower]] = k
-        passed[lower] += 1
-    return order
-
-
-@allocating
-def _close(task: Any, table: square.Square, order: np.ndarray) -> None:
+def _close(task: Any, table: square.Square, by_height: bool) -> None:
     Z = carray(pointer(task.Z, np.float64), (task.n - 1, 4))
-    write_labels(table.pairs, table.heights, order, _counting(2 * task.n - 1), Z, task.sided)
+    write_tree(table.pairs, table.heights, by_height, task.sided != 0, Z)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from .jit import helper, inline, kernel
+from .jit import allocating, helper, inline, kernel
+from .machine import shifted
 
 
 @inline
@@ -25,8 +28,50 @@ def label(
     return Z
 
 
+@allocating
+def write_tree(
+    pairs: np.ndarray, heights: np.ndarray, by_height: bool, sided: bool, Z: np.ndarray
+) -> None:
+    """`label` for kernels, and for few merges. The heights' differences must be finite."""
+    order, parent = np.empty(len(Z), np.intp), np.empty(2 * len(Z) + 1, np.intp)
+    for k in range(len(order)):
+        order[k] = k
+    if by_height:
+        _sort(shifted(heights, 0), shifted(order, 0), shifted(parent, 0), len(order))
+    for k in range(len(parent)):
+        parent[k] = k
+    _write_labels(pairs, heights, order, parent, Z, sided)
+
+
 @helper
-def write_labels(
+def _sort(keys: Any, order: Any, spare: Any, count: int) -> None:
+    """A stable sort: into buckets, then by insertion. At worst that is n², as the engines are."""
+    low, scale = keys[0], 1e-300
+    for k in range(count):
+        low = min(low, keys[k])
+    for k in range(count):
+        scale += (keys[k] - low) / count
+    buckets, ends = spare, shifted(spare, count)
+    for k in range(count + 1):
+        ends[k] = 0
+    for k in range(count):
+        buckets[k] = int(count * ((keys[k] - low) / (keys[k] - low + scale)))
+        ends[buckets[k]] += 1
+    for k in range(count):
+        ends[k + 1] += ends[k]
+    for k in range(count - 1, -1, -1):
+        ends[buckets[k]] -= 1
+        order[ends[buckets[k]]] = k
+    for k in range(1, count):
+        item, place = order[k], k
+        while place and keys[order[place - 1]] > keys[item]:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = item
+
+
+@helper
+def _write_labels(
     pairs: np.ndarray,
     heights: np.ndarray,
     order: np.ndarray,
@@ -45,4 +90,4 @@ def write_labels(
         Z[k, 3] = (1.0 if a < n else Z[a - n, 3]) + (1.0 if b < n else Z[b - n, 3])
 
 
-_label = kernel(write_labels)
+_label = kernel(_write_labels)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -274,3 +275,10 @@ METRICS = {
         ),
     )
 }
+
+
+def without_root(fold: Fold) -> Fold | None:
+    """The fold that gives the squares, if the distance is the root of its one sum."""
+    if fold.finish is not _root:
+        return None
+    return replace(fold, name=f"{fold.name}_squared", finish=_total)

@@ -56,8 +56,10 @@ def follows_scipy(job: Job) -> bool:
 
 def linkage(job: Job, plan: Plan, report: Report) -> np.ndarray:
     assert job.method
-    if plan.algorithm == small.ALGORITHM and (Z := small.engine().linkage(job, report)) is not None:
-        return Z
+    if plan.algorithm in small.ALGORITHMS:
+        Z = small.engine().linkage(job, report)
+        if Z is not None:
+            return Z
     for family in _OFF_ROWS:
         if plan.algorithm in family.ALGORITHMS:
             with suppress(Unsuited):

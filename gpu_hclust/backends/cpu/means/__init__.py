@@ -52,7 +52,7 @@ def plans(job: Job, threads: int, on_rows: Plan) -> list[Plan]:
         reason = "distances follow from the clusters' means, so no matrix is built"
     else:
         return []
-    seconds = costs.start_up_seconds() + prices.core_seconds(job) / threads
+    seconds = costs.start_up_seconds() + prices.CALL_SECONDS + prices.core_seconds(job) / threads
     return [Plan("cpu", algorithm, host_bytes, 0, seconds, reason, True)]
 
 

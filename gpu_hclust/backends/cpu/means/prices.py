@@ -12,7 +12,9 @@ PRODUCTS_LIST = 16
 #: Single linkage's lists only ever shrink, and longer ones cost more than the searches they save.
 POINT_LIST = 5
 
-_CALL_SECONDS = 1e-3
+#: Python's part, which threads do not share.
+CALL_SECONDS = 1e-3
+
 _POINT_SECONDS = 4.5e-7  # all that single linkage does for a point, besides searching
 _WAVES_SECONDS = 12e-3  # Python's part in its passes of products
 _HOPE = 0.5  # past a few columns, even normal data takes only this share of a tree's worst case
@@ -95,14 +97,12 @@ def core_seconds(job: Job) -> float:
     assert job.distance
     n, d, method = job.n, job.d, job.method.name
     if method == "single":
-        return _CALL_SECONDS + _single_seconds(n, d, job.distance.name in NORMS)
+        return _single_seconds(n, d, job.distance.name in NORMS)
     by_tree = tree_seconds(method, n, worst_search_seconds(n, d))
     by_products = _MARGIN * products_seconds(method, n, d)
     if d <= SURELY_TREE:
-        return _CALL_SECONDS + by_tree
-    return _CALL_SECONDS + (
-        by_products if d > SURELY_PRODUCTS else min(_HOPE * by_tree, by_products)
-    )
+        return by_tree
+    return by_products if d > SURELY_PRODUCTS else min(_HOPE * by_tree, by_products)
 
 
 def _single_seconds(n: int, d: int, only_tree: bool) -> float:

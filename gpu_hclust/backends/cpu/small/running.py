@@ -1,4 +1,4 @@
-"""Run the kernels of `kernels.cpu.small`. They give None where the engines on rows must serve."""
+"""Run the kernels for small inputs. They give None where the engines on rows must serve."""
 
 from __future__ import annotations
 
@@ -9,15 +9,16 @@ import numpy as np
 from ...._arrays import to_host
 from ...._job import Job
 from ...._progress import Report
-from ....kernels.cpu import points, small
+from ....kernels.cpu import points, prim, small
 from ....kernels.cpu.layout import square_length
 from ....kernels.cpu.source import BAND
 from ....kernels.cpu.vector import METHOD_CODES
 from ....kernels.formulas.kinds import Fold, RowFunction
 from ....kernels.formulas.methods import Method
+from ....kernels.formulas.metrics import without_root
 from .. import costs, distances
 from ..workers import Workers
-from . import Runner, is_tiny
+from . import Runner, is_tiny, prim_depth_for, suits_prim
 
 _WORTH_THREADS_SECONDS, _SECONDS_PER_RANGE, _LEAST_RANGES = 7e-4, 4e-3, 12
 _EMPTY = np.empty(0)
@@ -25,7 +26,7 @@ _EMPTY = np.empty(0)
 
 def linkage(job: Job, report: Report) -> np.ndarray | None:
     assert job.method
-    if job.weights is None and is_brief(job):
+    if suits_prim(job) or (job.weights is None and is_brief(job)):
         return at_once(job)
     n, source = job.n, distances.on_demand(job)
     work, Z = np.empty(square_length(n)), np.empty((n - 1, 4))
@@ -66,17 +67,25 @@ def on_rows(method: Method | None, formula: Fold | RowFunction) -> Runner:
 
     It copies its input, so that one compiled version serves any dtype, order and write flag.
     """
-    recipe, packed = points.recipe(formula), points.is_packed(formula)
-    rule = method and _rule(method)
+    packed, prim_depth = points.is_packed(formula), prim_depth_for(method, formula)
+    squares = without_root(formula) if isinstance(formula, Fold) else None
+    # Each of these compiles a kernel, so it waits until it is needed.
+    recipe = functools.cache(lambda: points.recipe(formula))
+    prim_recipe = functools.cache(lambda: points.recipe(squares or formula))
+    rule = functools.cache(_rule)
 
     def run(X: np.ndarray, n: int, vector: np.ndarray = _EMPTY) -> np.ndarray | None:
         rows, d = (points.packed(X), X.shape[1]) if packed else (X.astype(np.float64, "C"), 0)
-        if not rule:
+        if not method:
             out = np.empty(n * (n - 1) // 2)
-            small.to_condensed(rows, d, vector, recipe, out)
+            small.to_condensed(rows, d, vector, recipe(), out)
             return out
         Z = np.empty((n - 1, 4))
-        return Z if small.from_rows(rows, d, vector, recipe, rule, Z) else None
+        if rows.shape[1] <= prim_depth:
+            fine = prim.from_rows(rows, d, vector, prim_recipe(), squares is not None, Z)
+        else:
+            fine = small.from_rows(rows, d, vector, recipe(), rule(method), Z)
+        return Z if fine else None
 
     return run
 
