@@ -31,7 +31,7 @@ def linkage(job: Job, report: Report) -> np.ndarray | None:
     n, source = job.n, distances.on_demand(job)
     work, Z = np.empty(square_length(n)), np.empty((n - 1, 4))
     seconds = job.pairs * costs.seconds_per_distance(job)
-    if seconds < _WORTH_THREADS_SECONDS:
+    if job.distance is None or seconds < _WORTH_THREADS_SECONDS:  # threads do not speed up a copy
         small.fill_rows(source.record, n, work, 0, n)
     else:
         step = BAND * (1 + int(n / BAND / max(_LEAST_RANGES, 2 * seconds / _SECONDS_PER_RANGE)))
