@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import itertools
 import math
 import re
@@ -91,9 +92,11 @@ def seconds(calls: Sequence[Call]) -> list[float]:
     spent = [0.0] * len(calls)
     for _, (k, call) in itertools.product(range(_REPEATS), enumerate(calls)):
         if spent[k] < _ENOUGH_SECONDS:
+            gc.disable()  # as timeit does: one call would pay for the garbage of all
             start = time.perf_counter()
             result = call()
             elapsed = time.perf_counter() - start
+            gc.enable()
             times[k].append(result.seconds if isinstance(result, SelfTimed) else elapsed)
             spent[k] += elapsed
             del result

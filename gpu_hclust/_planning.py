@@ -14,8 +14,8 @@ from .backends import cpu
 from .kernels.formulas.kinds import Fold
 
 _ALL = BACKEND_NAMES[1:]
-# Asking the system for its free memory would slow a job this small, and importing numba takes more.
-_ALWAYS_FITS = 64 << 20
+# Asking the system for its free memory would take longer than a job this small.
+_ALWAYS_FITS = 16 << 20
 _WITHOUT_MATRIX = (
     "These need no matrix: single; ward, centroid and median on rows; and, with "
     "match_scipy=False, average with cosine, correlation or sqeuclidean."

@@ -59,9 +59,10 @@ ENGINES = {
 
 @pytest.mark.parametrize("engine", [*ENGINES, "spanning"])
 def test_ctrl_c_frees_memory_and_threads(engine):
-    d, method, match_scipy = ENGINES.get(engine, (3, "single", True))
+    d, method, match_scipy = ENGINES.get(engine, (40, "single", True))
     metric = "euclidean" if engine in ENGINES else "canberra"
     X, options = blobs(6000, d), {"backend": "cpu", "match_scipy": match_scipy, "metric": metric}
+    assert (gh.plan(X, method, **options).algorithm == "spanning") == (engine == "spanning")
     expected = gh.linkage(X, method, **options)
     threads, seen = threading.active_count(), []
 

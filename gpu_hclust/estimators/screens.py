@@ -20,6 +20,7 @@ REDUCTIONS: dict[str, Any] = {"single": np.minimum, "complete": np.maximum}
 _FEWEST_ROWS, _FEWEST_TERMS = 8, 300_000
 _MOST_ROOTED_COLUMNS = 128  # beyond, the root of float32's error would leave most rows in doubt
 _FEWEST_FOR_A_TREE, _MOST_TREE_COLUMNS = 500, 8
+_NARROW = 64  # NumPy is slow along rows this short, so their arrays are laid out by column
 _NEIGHBOURS = (2, 32)  # the second round is for rows that repeat
 _CELLS_IN_CACHE, _CELLS_PER_BLOCK, _MOST_CELLS = 1 << 15, 1 << 18, 1 << 22
 _TERMS_PER_BLOCK, _ROWS_PER_QUERY = 1 << 32, 1 << 11  # so that Ctrl-C is seen
@@ -77,7 +78,9 @@ def _by_tree(X: np.ndarray, rows: np.ndarray, labels: np.ndarray, found: np.ndar
 
     with Workers() as workers:
         for count in _NEIGHBOURS:
-            workers.each(partial(settle, count), _runs(np.flatnonzero(found < 0), _ROWS_PER_QUERY))
+            left = np.flatnonzero(found < 0)
+            step = np.clip(-(-len(left) // workers.limit), _FEWEST_FOR_A_TREE, _ROWS_PER_QUERY)
+            workers.each(partial(settle, count), _runs(left, step))
 
 
 def _in_float32(X: np.ndarray, left: np.ndarray, rows: np.ndarray, order: np.ndarray) -> Blocks:
@@ -99,10 +102,12 @@ def _in_float64(
     """From the rows as they are, since copying wide ones takes as long as their product."""
     rows = rows.astype(float, copy=False)
     theirs = np.vecdot(rows, rows)
+    narrow = max(rows.shape) <= _NARROW
     for some in _runs(left, _step(rows)):
         block = X[some[0] : some[-1] + 1] if len(left) == len(X) else X[some]
         block = block.astype(float, copy=False)
-        own, cells = np.vecdot(block, block), block @ rows.T
+        own = np.einsum("ij,ij->i", block, block) if narrow else np.vecdot(block, block)
+        cells = (rows @ block.T).T if narrow and order is None else block @ rows.T
         cells *= -2
         cells += theirs
         cells += own[:, None]
@@ -130,9 +135,12 @@ def _error(own: np.ndarray, longest: Any, d: int) -> np.ndarray:
 
 
 def _clear_winners(costs: np.ndarray, error: np.ndarray) -> np.ndarray:
+    k = costs.shape[1]
+    costs = np.asfortranarray(costs) if k <= _NARROW else costs
     close = costs <= (costs.min(axis=1) + 2 * error)[:, None]
-    sure = (np.count_nonzero(close, axis=1) == 1) & np.isfinite(error)
-    return np.where(sure, close.argmax(axis=1), -1)
+    numbers = np.arange(k, dtype=np.min_scalar_type(k))
+    sure = (close.sum(axis=1, dtype=numbers.dtype) == 1) & np.isfinite(error)
+    return np.where(sure, (close * numbers).max(axis=1), np.intp(-1))
 
 
 def _is_worthwhile(count: int, rows: np.ndarray) -> bool:

@@ -20,6 +20,9 @@ from .vector import LANES, filled, load, select, smallest, store, total
 
 _SQUARES_PER_ROOT = 3  # at most so many floats have the same rounded root
 
+#: Whether the recipe gives the squares of the distances, and `Method.sided`.
+Rule = tuple[bool, bool]
+
 
 class _Outside(NamedTuple):
     """The points that are not in the tree, by place."""
@@ -34,10 +37,10 @@ class _Outside(NamedTuple):
 
 @allocating_kernel
 def from_rows(
-    rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, rooted: bool, Z: np.ndarray
+    rows: np.ndarray, d: int, vector: np.ndarray, recipe: Recipe, rule: Rule, Z: np.ndarray
 ) -> bool:
-    """As `small.from_rows`. If `rooted`, the recipe gives squares, and few roots are taken."""
-    n, depth = rows.shape
+    """As `small.from_rows`."""
+    (n, depth), (rooted, sided) = rows.shape, rule
     width = (n + 2 * LANES - 1) & -LANES
     work = np.empty(5 * width + laid_out_length(n, depth) + LANES)
     pairs, heights = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
@@ -52,7 +55,7 @@ def from_rows(
     source = lay_out(rows, d or depth, vector, recipe, shifted(cells, 5 * width))
     fine = (d > 0 or is_finite(rows)) and _grow(source, outside, rooted, pairs, heights)
     if fine:
-        write_tree(pairs, heights, True, False, Z)
+        write_tree(pairs, heights, True, sided, Z)
     return fine and len(work) > 0  # only pointers lead into `work`, which must live until here
 
 

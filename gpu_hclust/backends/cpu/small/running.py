@@ -35,6 +35,7 @@ def linkage(job: Job, report: Report) -> np.ndarray | None:
         small.fill_rows(source.record, n, work, 0, n)
     else:
         step = BAND * (1 + int(n / BAND / max(_LEAST_RANGES, 2 * seconds / _SECONDS_PER_RANGE)))
+        report(0.0)  # other threads may take every range, and only this one reports
         with Workers() as workers:
             workers.each(
                 lambda top: small.fill_rows(source.record, n, work, top, min(top + step, n)),
@@ -82,7 +83,7 @@ def on_rows(method: Method | None, formula: Fold | RowFunction) -> Runner:
             return out
         Z = np.empty((n - 1, 4))
         if rows.shape[1] <= prim_depth:
-            fine = prim.from_rows(rows, d, vector, prim_recipe(), squares is not None, Z)
+            fine = prim.from_rows(rows, d, vector, prim_recipe(), (bool(squares), method.sided), Z)
         else:
             fine = small.from_rows(rows, d, vector, recipe(), rule(method), Z)
         return Z if fine else None
