@@ -7,7 +7,7 @@ two. So each metric is compared with `pdist` once, on a few rows.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations, product
 from typing import Any
@@ -18,6 +18,9 @@ from ._originals import original
 from .kernels.formulas import reference
 from .kernels.formulas.kinds import Fold, Metric, RowFunction
 from .kernels.formulas.metrics import METRICS
+
+#: Is called as `pdist` is.
+Judge = Callable[..., np.ndarray]
 
 # An odd and an even width, both long enough for a compiler's vector loop and its remainder.
 _PROBE_SHAPES = ((7, 3), (7, 10), (6, 21))
@@ -32,14 +35,14 @@ def scipy_has(metric: str) -> bool:
 
 @functools.cache
 def matching_variant(
-    name: str, formula: Fold | RowFunction, weighted: bool
+    name: str, formula: Fold | RowFunction, weighted: bool, judge: Judge | None = None
 ) -> Fold | RowFunction | None:
-    """The variant that equals SciPy's `pdist`, or None if SciPy has to compute the distances."""
+    """The variant that equals SciPy's `pdist`, or the `judge` in its place. None if none does."""
     if isinstance(formula, Fold) and formula.packed:
         return formula  # integer counts and one division leave a compiler no choice
     if not scipy_has(name):
         return formula
-    probes = [_probe(METRICS[name], shape, weighted) for shape in _PROBE_SHAPES]
+    probes = [_probe(METRICS[name], shape, weighted, judge) for shape in _PROBE_SHAPES]
     for variant in _variants(formula):
         if all(
             reference.distance(variant, u, v, vector) == value
@@ -59,7 +62,7 @@ def _variants(formula: Fold | RowFunction) -> Iterator[Fold | RowFunction]:
 
 
 def _probe(
-    metric: Metric, shape: tuple[int, int], weighted: bool
+    metric: Metric, shape: tuple[int, int], weighted: bool, judge: Judge | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     from scipy.spatial.distance import pdist
 
@@ -70,4 +73,5 @@ def _probe(
     if weighted:
         params["w"] = rng.random(d)
     vector = metric.vector(params, d) if metric.vector else params.get("w", np.empty(0))
-    return metric.rows(X) if metric.rows else X, vector, original(pdist)(X, metric.name, **params)
+    expected = (judge or original(pdist))(X, metric.name, **params)
+    return metric.rows(X) if metric.rows else X, vector, expected

@@ -211,4 +211,4 @@ def test_which_jobs_it_is_planned_for():
     assert {algorithm((1_000_000, 2), metric) for metric in COVERED} == {means.MATCHING}
     assert algorithm((20_000, 384), "cosine") == means.MATCHING
     assert algorithm((20_000, 384), "cityblock") == "spanning"
-    assert algorithm((20_000, 2), w=[1, 2]) == "spanning"
+    assert algorithm((20_000, 2), w=[1, 2]).startswith("spanning")  # a matrix on aarch64

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import squareform
 from sklearn.cluster import linkage_tree
+from sklearn.metrics import DistanceMetric
 
 from .._inputs import linkage_job
 from .._linkage import build
 from .._linkage import linkage as plain_linkage
 from .._originals import original
 from .._planning import choose
+from .._scipy_build import matching_variant
+from ..kernels.formulas.metrics import METRICS
 from ..trees.tree import check_tree
 
 # For single linkage scikit-learn computes these metrics itself, and leaves each merge's children
@@ -63,6 +66,12 @@ def free_tree(
         metric_params=params,
         sample_weight=weights,
     )
+    assert job.distance
+    if job.distance.name == "euclidean":  # on aarch64 SciPy fuses its sums, and scikit-learn not
+        formula = matching_variant("euclidean", METRICS["euclidean"].formula, False, _sklearn_pdist)
+        if formula is None:
+            return _sklearn_single(X, metric)
+        job = replace(job, distance=replace(job.distance, formula=formula))
     plan = choose(job, backend)
     # scikit-learn does not notice when distances overflow.
     if plan.backend == "scipy" and max(float(X.max()), -float(X.min())) < _NO_OVERFLOW:
@@ -80,6 +89,10 @@ def as_linkage(children: np.ndarray, distances: np.ndarray) -> np.ndarray:
 def _sklearn_single(X: np.ndarray, metric: str) -> np.ndarray:
     found = original(linkage_tree)(X, linkage="single", affinity=metric, return_distance=True)
     return as_linkage(found[0], found[-1])
+
+
+def _sklearn_pdist(X: np.ndarray, metric: str) -> np.ndarray:
+    return squareform(DistanceMetric.get_metric(metric).pairwise(X), checks=False)
 
 
 def _upper_triangle(D: np.ndarray) -> np.ndarray:

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import gpu_hclust as gh
+from gpu_hclust import _distance
 from tests.datasets import METHODS, SAMPLES, blobs, grid
 from tests.trees.samples import renumbered
 
@@ -210,3 +212,9 @@ def test_later_changes_to_the_input_do_not_reach_predict():
     before = model.predict(new)
     X[:] = 0
     assert np.array_equal(model.predict(new), before)
+
+
+def test_single_linkage_rounds_as_sklearn_does_where_scipy_fuses(backend, monkeypatch):
+    monkeypatch.setattr(_distance, "matching_variant", lambda _, f, __: replace(f, fused=True))
+    X = np.random.default_rng(0).normal(size=(150, 3)).round(1)
+    assert_same_fit(X, backend, n_clusters=9, linkage="single", compute_distances=True)
