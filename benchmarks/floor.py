@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 import gpu_hclust as gh
+from gpu_hclust.backends.cpu import guided
 from gpu_hclust._resources import usable_cores
 
 from . import report
@@ -95,7 +96,9 @@ def matrix_seconds(task: Task, X: np.ndarray, rates: Rates) -> float:
     size = 8 * math.comb(len(X), 2)
     if task.condensed:
         return size / rates.read_bytes
-    if gh.plan(X, task.method, task.metric, backend="cpu").linear_memory:
+    plan = gh.plan(X, task.method, task.metric, backend="cpu")
+    # A guided plan only reserves its matrix, for data that is mostly ties.
+    if plan.linear_memory or plan.algorithm in guided.ALGORITHMS:
         return 0.0
     return size / rates.written_bytes + size / rates.read_bytes
 
