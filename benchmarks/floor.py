@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 import gpu_hclust as gh
-from gpu_hclust.backends.cpu import guided
 from gpu_hclust._resources import usable_cores
+from gpu_hclust.backends.cpu import guided
 
 from . import report
 from .inputs import Call, Task
