@@ -73,7 +73,11 @@ def on_rows(method: Method | None, formula: Fold | RowFunction) -> Runner:
     # Each of these compiles a kernel, so it waits until it is needed.
     recipe = functools.cache(lambda: points.recipe(formula))
     prim_recipe = functools.cache(lambda: points.recipe(squares or formula))
-    rule = functools.cache(_rule)
+
+    @functools.cache  # with no argument, since hashing a method would slow every call
+    def rule() -> small.Rule:
+        assert method
+        return _rule(method)
 
     def run(X: np.ndarray, n: int, vector: np.ndarray = _EMPTY) -> np.ndarray | None:
         rows, d = (points.packed(X), X.shape[1]) if packed else (X.astype(np.float64, "C"), 0)
@@ -85,7 +89,7 @@ def on_rows(method: Method | None, formula: Fold | RowFunction) -> Runner:
         if rows.shape[1] <= prim_depth:
             fine = prim.from_rows(rows, d, vector, prim_recipe(), (bool(squares), method.sided), Z)
         else:
-            fine = small.from_rows(rows, d, vector, recipe(), rule(method), Z)
+            fine = small.from_rows(rows, d, vector, recipe(), rule(), Z)
         return Z if fine else None
 
     return run
