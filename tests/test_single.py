@@ -16,6 +16,7 @@ from sklearn import cluster
 
 import gpu_hclust as gh
 from gpu_hclust import _planning, backends
+from gpu_hclust._distance import resolve
 from gpu_hclust._inputs import linkage_job
 from gpu_hclust.backends.cpu import means, sequential, small
 from gpu_hclust.backends.cpu.means import engines, matching, prices
@@ -211,4 +212,6 @@ def test_which_jobs_it_is_planned_for():
     assert {algorithm((1_000_000, 2), metric) for metric in COVERED} == {means.MATCHING}
     assert algorithm((20_000, 384), "cosine") == means.MATCHING
     assert algorithm((20_000, 384), "cityblock") == "spanning"
-    assert algorithm((20_000, 2), w=[1, 2]).startswith("spanning")  # a matrix on aarch64
+    # On aarch64 only SciPy can compute the weighted distances, so they are stored.
+    ours = resolve("euclidean", {"w": [1, 2]}, None, 2, match_scipy=True).formula
+    assert algorithm((20_000, 2), w=[1, 2]) == ("spanning" if ours else "spanning+matrix")

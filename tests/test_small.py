@@ -77,7 +77,8 @@ def test_the_short_way_is_the_plan_that_ranking_gives(method, match_scipy):
     for shape in ((2, 1), (30, 2), (100, 400), (small.TINY_ROWS, 1), (small.TINY_ROWS, 25)):
         with gh.config_context(memory_limit=2**40):
             plan = gh.plan(shape, method, backend="cpu", match_scipy=match_scipy)
-        assert plan.algorithm in small.ALGORITHMS
+        by_prim = method == "single" and shape[1] <= 32
+        assert plan.algorithm == (small.PRIM if by_prim else small.SQUARE)
 
 
 def test_settings_hold_on_the_short_way(monkeypatch):

@@ -1,4 +1,5 @@
 import pickle
+import platform
 from dataclasses import replace
 
 import numpy as np
@@ -60,8 +61,8 @@ def test_check_estimator(name):
 @pytest.mark.parametrize("linkage", LINKAGES)
 def test_every_backend_gives_sklearns_attributes_and_scipys_tree(linkage, backend):
     X = SAMPLES["iris"](150)[::3]
-    if linkage == "single":  # whole numbers, since the two libraries round apart on aarch64
-        X = (10 * X).round()
+    if linkage == "single" and platform.machine() != "x86_64":
+        X = (10 * X).round()  # whole numbers, since the two libraries round apart on aarch64
     model = assert_same_fit(X, backend, n_clusters=9, linkage=linkage, compute_distances=True)
     assert np.array_equal(model.linkage_matrix_, hierarchy.linkage(X, linkage))
 
