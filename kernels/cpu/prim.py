@@ -29,7 +29,7 @@ class _Outside(NamedTuple):
 
     latest: Any  # the distance to the point that joined last
     bound: Any  # the distance to the tree. Past the last point it is NaN, which no test passes
-    # Bounds written in place would get masked stores, which are ten times slower on AMD's cores.
+    # Bounds written in place would get masked stores, which are slow on AMD's cores with AVX2.
     next_bound: Any
     row: Any  # as a float, for the vectors' sake
     place: Any  # by row
